@@ -1,0 +1,74 @@
+// Element types.
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+namespace sinter::ir {
+
+enum class DType : std::uint8_t { boolean, u8, i32, i64, f32, f64 };
+
+template <class T>
+concept Element = std::same_as<T, bool> || std::same_as<T, std::uint8_t> || std::same_as<T, std::int32_t> ||
+                  std::same_as<T, std::int64_t> || std::same_as<T, float> || std::same_as<T, double>;
+
+template <Element T>
+inline constexpr DType dtype_of = std::same_as<T, bool>           ? DType::boolean
+                                  : std::same_as<T, std::uint8_t> ? DType::u8
+                                  : std::same_as<T, std::int32_t> ? DType::i32
+                                  : std::same_as<T, std::int64_t> ? DType::i64
+                                  : std::same_as<T, float>        ? DType::f32
+                                                                  : DType::f64;
+
+/// Calls `visitor` with a zero of the C++ type that `dtype` stands for.
+template <class Visitor>
+constexpr decltype(auto) visit(DType dtype, Visitor&& visitor) {
+  if (dtype == DType::boolean) return visitor(bool{});
+  if (dtype == DType::u8) return visitor(std::uint8_t{});
+  if (dtype == DType::i32) return visitor(std::int32_t{});
+  if (dtype == DType::i64) return visitor(std::int64_t{});
+  if (dtype == DType::f32) return visitor(float{});
+  return visitor(double{});
+}
+
+constexpr bool is_floating(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+
+constexpr std::int64_t size_of(DType dtype) {
+  return visit(dtype, [](auto zero) { return static_cast<std::int64_t>(sizeof zero); });
+}
+
+/// The name in messages.
+constexpr std::string_view name_of(DType dtype) {
+  constexpr std::string_view names[] = {"bool", "uint8", "int32", "int64", "float32", "float64"};
+  return names[static_cast<int>(dtype)];
+}
+
+/// The name in generated code.
+constexpr std::string_view short_name_of(DType dtype) {
+  constexpr std::string_view names[] = {"bool", "u8", "i32", "i64", "f32", "f64"};
+  return names[static_cast<int>(dtype)];
+}
+
+/// One element, index or address in the low bytes of 64 bits: the form of every kernel argument.
+using Word = std::uint64_t;
+static_assert(std::endian::native == std::endian::little, "Sinter needs a little-endian machine");
+
+template <class T>
+Word to_word(T value) {
+  Word word = 0;
+  std::memcpy(&word, static_cast<const void*>(&value), sizeof(T));
+  return word;
+}
+
+template <class T>
+T from_word(Word word) {
+  T value;
+  std::memcpy(static_cast<void*>(&value), &word, sizeof(T));
+  return value;
+}
+
+}  // namespace sinter::ir

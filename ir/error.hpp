@@ -1,0 +1,75 @@
+// The exceptions that Sinter throws, and the way their messages are put together.
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace sinter {
+
+/// The base of every exception that Sinter throws.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message) : Error("Error", message) {}
+
+ protected:
+  Error(const std::string& kind, const std::string& message)
+      : std::runtime_error("sinter::" + kind + ": " + message) {}
+};
+
+/// Shapes or axes do not fit the operation.
+struct ShapeError : Error {
+  explicit ShapeError(const std::string& message) : Error("ShapeError", message) {}
+};
+
+/// An index or a label is out of range.
+struct IndexError : Error {
+  explicit IndexError(const std::string& message) : Error("IndexError", message) {}
+};
+
+/// A compiled or differentiated function did something that cannot be recorded.
+struct TraceError : Error {
+  explicit TraceError(const std::string& message) : Error("TraceError", message) {}
+};
+
+/// A device, its compiler or one of its libraries is missing or has failed.
+struct DeviceError : Error {
+  explicit DeviceError(const std::string& message) : Error("DeviceError", message) {}
+};
+
+/// A file cannot be read or written, or does not hold what was expected.
+struct IoError : Error {
+  explicit IoError(const std::string& message) : Error("IoError", message) {}
+};
+
+namespace ir {
+
+/// Streams `parts` into one string, in the classic locale whatever the program's is.
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  (out << ... << parts);
+  return out.str();
+}
+
+/// The user's file and line, captured by a default argument `Location at = Location::here()`.
+struct Location {
+  const char* file = nullptr;
+  int line = 0;
+
+  static constexpr Location here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+    return {file, line};
+  }
+
+  /// Prints " (train.cpp:41)", or nothing when the place is unknown.
+  friend std::ostream& operator<<(std::ostream& out, const Location& at) {
+    if (at.file == nullptr) return out;
+    const std::string_view path = at.file;
+    return out << " (" << path.substr(path.rfind('/') + 1) << ':' << at.line << ')';
+  }
+};
+
+}  // namespace ir
+}  // namespace sinter

@@ -1,0 +1,56 @@
+// What the runtime asks of a device.
+#pragma once
+
+#include <sinter/ir/dtype.hpp>
+#include <sinter/jit/target.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace sinter::runtime {
+
+/// A loaded kernel. It stays valid until the process ends.
+using KernelHandle = void*;
+
+/// Work that a device has recorded and can issue again in one call, on the same addresses.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  virtual void replay() = 0;
+};
+
+/// A device: memory, and one in-order queue of work. Failures are `DeviceError`s.
+///
+/// `allocate` and `release` may be called from any thread at any time, static destructors included.
+/// The other calls may come from any thread too, but one at a time. Back ends are never destroyed.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual const jit::Target& target() const = 0;
+
+  /// A block of `bytes` > 0, aligned to at least 64 bytes (256 on a GPU).
+  virtual void* allocate(std::size_t bytes) = 0;
+  /// Queued work may still use the block: whoever gets it next is queued behind that work.
+  virtual void release(void* block, std::size_t bytes) noexcept = 0;
+
+  /// Queues a copy. The caller may overwrite `host` as soon as this returns.
+  virtual void upload(void* device, const void* host, std::size_t bytes) = 0;
+  /// Waits for queued work, then copies.
+  virtual void download(void* host, const void* device, std::size_t bytes) = 0;
+  virtual void synchronize() = 0;
+
+  /// Finds each kernel in memory or on disk, and compiles the rest together.
+  virtual std::vector<KernelHandle> load(std::span<const jit::KernelSource> sources) = 0;
+  virtual void launch(KernelHandle kernel, const jit::Grid& grid, std::span<const ir::Word> arguments) = 0;
+  virtual void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) = 0;
+
+  /// Records, without running them, the launches and products that `issue` makes; each must have been
+  /// run once before. Returns null, without calling `issue`, on a device that gains nothing from it.
+  virtual std::unique_ptr<Recording> record(const std::function<void()>& /*issue*/) { return nullptr; }
+};
+
+}  // namespace sinter::runtime
