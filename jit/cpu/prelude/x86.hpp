@@ -1,0 +1,143 @@
+// Replacements for x86, for vectors that fill a register. Most are inline assembly: unlike the compilers'
+// builtins, it is spelt the same for every register width and for both GCC and Clang.
+#pragma once
+
+#include <sinter/jit/cpu/prelude/snippet.hpp>
+
+namespace sinter::jit::cpu::snippets {
+
+inline constexpr Snippet sse2[] = {
+    {"at_least_$T", floats, R"(
+INLINE $Tv at_least_$T($Tv bound, $Tv x) {
+  __asm__("maxp$P %1, %0" : "+x"(bound) : "x"(x));
+  return bound;
+})"},
+    {"at_most_$T", floats, R"(
+INLINE $Tv at_most_$T($Tv bound, $Tv x) {
+  __asm__("minp$P %1, %0" : "+x"(bound) : "x"(x));
+  return bound;
+})"},
+    {"sqrt_$T", floats, R"(
+INLINE $Tv sqrt_$T($Tv x) {
+  __asm__("sqrtp$P %0, %0" : "+x"(x));
+  return x;
+})"},
+    {"multiply_low_$T", "i64 i64h", R"(
+INLINE $Tv multiply_low_$T($Tv a, $Tv b) {
+  __asm__("pmuludq %1, %0" : "+x"(a) : "x"(b));
+  return a;
+})"},
+};
+
+/// What AVX2 and AVX-512 have in common.
+inline constexpr Snippet avx[] = {
+    // A builtin leaves the compiler free to choose which operand the instruction overwrites.
+    {"fma_$T", floats, R"(
+INLINE $Tv fma_$T($Tv a, $Tv b, $Tv c) { return FMA_$R(p$P, a, b, c); })"},
+    {"FMA_128", untyped, R"(
+#define FMA_128(type, a, b, c) __builtin_ia32_vfmadd##type(a, b, c))"},
+    {"FMA_256", untyped, R"(
+#define FMA_256(type, a, b, c) __builtin_ia32_vfmadd##type##256(a, b, c))"},
+    {"FMA_512", untyped, R"(
+#define FMA_512(type, a, b, c) __builtin_ia32_vfmadd##type##512_mask(a, b, c, -1, /* rounding as set */ 4))"},
+    {"at_least_$T", floats, R"(
+INLINE $Tv at_least_$T($Tv bound, $Tv x) {
+  __asm__("vmaxp$P %2, %1, %0" : "=v"(x) : "v"(bound), "v"(x));
+  return x;
+})"},
+    {"at_most_$T", floats, R"(
+INLINE $Tv at_most_$T($Tv bound, $Tv x) {
+  __asm__("vminp$P %2, %1, %0" : "=v"(x) : "v"(bound), "v"(x));
+  return x;
+})"},
+    {"sqrt_$T", floats, R"(
+INLINE $Tv sqrt_$T($Tv x) {
+  __asm__("vsqrtp$P %1, %0" : "=v"(x) : "v"(x));
+  return x;
+})"},
+    {"multiply_low_$T", "i64 i64h", R"(
+INLINE $Tv multiply_low_$T($Tv a, $Tv b) {
+  __asm__("vpmuludq %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+  return a;
+})"},
+};
+
+inline constexpr Snippet avx2[] = {
+    {"load_tail_$T", "f32 f64 i32 i64 i64h", R"(
+INLINE $Tv load_tail_$T(const $E* p, int n) {
+  $Tv v;
+  __asm__("vmaskmovp$P %1, %2, %0" : "=x"(v) : "m"(*(const $E(*)[$L])p), "x"(tail_mask_$T(n)));
+  return v;
+})"},
+    {"store_tail_$T", "f32 f64 i32 i64 i64h", R"(
+INLINE void store_tail_$T($E* p, $Tv v, int n) {
+  __asm__("vmaskmovp$P %2, %1, %0" : "+m"(*($E(*)[$L])p) : "x"(tail_mask_$T(n)), "x"(v));
+})"},
+    {"tail_mask_$T", "f32 f64 i32 i64 i64h", R"(
+INLINE $Tv tail_mask_$T(int n) {
+  static const i$B window[2 * $L] = {[0 ... $L - 1] = -1};
+  $Tv mask;
+  __builtin_memcpy(&mask, window + $L - n, sizeof mask);
+  return mask;
+})"},
+    {"any_lane", "bool", R"(
+INLINE int any_lane(boolv x) {
+  int signs;
+  __asm__("vmovmskps %1, %0" : "=r"(signs) : "x"(x));
+  return signs != 0;
+})"},
+    {"floor_$T", floats, R"(
+INLINE $Tv floor_$T($Tv x) {
+  __asm__("vroundp$P $9, %1, %0" : "=x"(x) : "x"(x));
+  return x;
+})"},
+};
+
+inline constexpr Snippet avx512[] = {
+    {"load_tail_$T", "f32 f64 i32 i64 i64h u8", R"(
+INLINE $Tv load_tail_$T(const $E* p, int n) {
+  $Tv v;
+  __asm__("vmovdqu$B %1, %0%{%2%}%{z%}" : "=v"(v) : "m"(*(const $E(*)[$L])p), "Yk"((1 << n) - 1));
+  return v;
+})"},
+    {"store_tail_$T", "f32 f64 i32 i64 i64h u8", R"(
+INLINE void store_tail_$T($E* p, $Tv v, int n) {
+  __asm__("vmovdqu$B %2, %0%{%1%}" : "+m"(*($E(*)[$L])p) : "Yk"((1 << n) - 1), "v"(v));
+})"},
+    {"any_lane", "bool", R"(
+INLINE int any_lane(boolv x) {
+  unsigned short signs;
+  __asm__("vpmovd2m %1, %0" : "=k"(signs) : "v"(x));
+  return signs != 0;
+})"},
+    {"floor_$T", floats, R"(
+INLINE $Tv floor_$T($Tv x) {
+  __asm__("vrndscalep$P $9, %1, %0" : "=v"(x) : "v"(x));
+  return x;
+})"},
+    {"exp_$T", floats, R"(
+// exp(x) = 2^n exp(r), where x = n ln 2 + r.
+INLINE $Tv exp_$T($Tv x) {
+  x = at_most_$T(splat_$T(EXP_OVERFLOW_$T), x);
+  const $Tv n = fma_$T(x, splat_$T(LOG2_E), splat_$T(ROUNDER_$T)) - ROUNDER_$T;
+  const $Tv r = minus_ln2_times_$T(x, n);
+  $Tv y = fma_$T(exp_polynomial_$T(r), r, splat_$T(1));
+  // Lanes that vanish are masked off: some processors take a microcode assist to underflow.
+  unsigned short live;
+  __asm__("vcmpnltp$P %2, %1, %0" : "=k"(live) : "v"(x), "v"(splat_$T(EXP_UNDERFLOW_$T)));
+  __asm__("vscalefp$P %2, %1, %0%{%3%}%{z%}" : "=v"(y) : "v"(y), "v"(n), "Yk"(live));
+  return y;
+})"},
+    {"decompose_$T", floats, R"(
+// Returns m in [0.75, 1.5), or NaN if x is negative, with x = m 2^exponent.
+INLINE $Tv decompose_$T($Tv x, $Tv* exponent) {
+  $Tv mantissa, of_x, of_mantissa;
+  __asm__("vgetmantp$P $15, %1, %0" : "=v"(mantissa) : "v"(x));
+  __asm__("vgetexpp$P %1, %0" : "=v"(of_x) : "v"(x));
+  __asm__("vgetexpp$P %1, %0" : "=v"(of_mantissa) : "v"(mantissa));
+  *exponent = of_x - of_mantissa;
+  return mantissa;
+})"},
+};
+
+}  // namespace sinter::jit::cpu::snippets
