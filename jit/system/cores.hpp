@@ -1,0 +1,70 @@
+// How many threads this process should run.
+#pragma once
+
+#include <sinter/ir/error.hpp>
+#include <sinter/jit/system/environment.hpp>
+#include <sinter/jit/system/files.hpp>
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <sstream>
+#include <string>
+
+namespace sinter::jit::system {
+
+inline constexpr int max_threads = 1024;
+
+/// The CPU quota of one control group, in cores rounded up; `max_threads` if it has none.
+inline int quota_of_group(const std::string& folder) {
+  const auto read = [&](const char* name) { return read_file(folder + name).value_or("") + ' '; };
+  // Version 2 has both numbers in one file, version 1 a file for each. No limit reads "max" or -1.
+  std::istringstream numbers(read("/cpu.max") + read("/cpu.cfs_quota_us") + read("/cpu.cfs_period_us"));
+  std::int64_t quota = 0, period = 0;
+  if (!(numbers >> quota >> period) || quota <= 0 || period <= 0) return max_threads;
+  return static_cast<int>(std::min<std::int64_t>((quota - 1) / period + 1, max_threads));
+}
+
+/// The tightest quota on the groups in `membership` (the text of /proc/self/cgroup) and their ancestors.
+inline int cgroup_quota(const std::string& membership, const std::string& mount) {
+  int cores = max_threads;
+  for (const std::string& line : split(membership, '\n')) {  // "number:controllers:/group"
+    const std::size_t first = line.find(':'), second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
+    const std::string root = controllers.empty() ? mount : mount + "/cpu";
+    for (std::string group = line.substr(second + 1) + '/'; !group.empty();) {
+      group = parent_of(group);
+      cores = std::min(cores, quota_of_group(root + group));
+    }
+  }
+  return cores;
+}
+
+/// The cores that this thread may run on, within the CPU quota of its container.
+inline int usable_cores() {
+  cpu_set_t allowed;
+  const int cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
+  return std::clamp(cores, 1, cgroup_quota(read_file("/proc/self/cgroup").value_or(""), "/sys/fs/cgroup"));
+}
+
+/// SINTER_THREADS, or else the usable cores.
+inline int thread_count() {
+  const std::string setting = environment("SINTER_THREADS");
+  if (setting.empty()) return usable_cores();
+  int count = 0;
+  const char* end = setting.data() + setting.size();
+  if (std::from_chars(setting.data(), end, count).ptr != end || count < 1 || count > max_threads) {
+    throw DeviceError(ir::text("SINTER_THREADS is \"", setting, "\". Set it to a whole number from 1 to ",
+                               max_threads, ", or unset it to use every core."));
+  }
+  return count;
+}
+
+}  // namespace sinter::jit::system
