@@ -54,17 +54,22 @@ class CachingAllocator {
   }
 
   void* allocate(std::size_t bytes) {
+    void* block = allocate_uncounted(bytes);
+    const std::int64_t live = counters.live_bytes += static_cast<std::int64_t>(bytes);
+    std::int64_t peak = counters.peak_bytes.load(std::memory_order_relaxed);
+    while (live > peak && !counters.peak_bytes.compare_exchange_weak(peak, live)) {
+    }
+    return block;
+  }
+
+  /// For a library's workspace, which is never released and does not count towards `live_bytes`.
+  void* allocate_uncounted(std::size_t bytes) {
     if (bytes > std::numeric_limits<std::size_t>::max() / 8) throw_out_of_memory(bytes);
     const std::size_t capacity = capacity_for(bytes);
     void* block = take_cached(capacity);
     if (block == nullptr) block = take_new(capacity);
     if (block == nullptr) throw_out_of_memory(bytes);
     source_.annotate(block, capacity, bytes);
-
-    const std::int64_t live = counters.live_bytes += static_cast<std::int64_t>(bytes);
-    std::int64_t peak = counters.peak_bytes.load(std::memory_order_relaxed);
-    while (live > peak && !counters.peak_bytes.compare_exchange_weak(peak, live)) {
-    }
     return block;
   }
 
@@ -151,9 +156,9 @@ class CachingAllocator {
   [[noreturn]] void throw_out_of_memory(std::size_t bytes) {
     const std::string memory = source_.describe();
     const std::lock_guard lock(mutex_);
-    throw DeviceError(
-        ir::text("out of memory: cannot allocate ", bytes, " bytes of ", memory, " with ", in_use_,
-                 " bytes in use by tensors. Use a smaller batch or model, or keep fewer tensors."));
+    throw DeviceError(ir::text("out of memory: cannot allocate ", bytes, " bytes of ", memory, " with ",
+                               in_use_,
+                               " bytes in use. Use a smaller batch or model, or keep fewer tensors."));
   }
 
   MemorySource& source_;

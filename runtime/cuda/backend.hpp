@@ -1,0 +1,174 @@
+// A CUDA GPU as a device.
+#pragma once
+
+#include <sinter/ir/error.hpp>
+#include <sinter/jit/cuda/nvrtc.hpp>
+#include <sinter/runtime/allocator.hpp>
+#include <sinter/runtime/backend.hpp>
+#include <sinter/runtime/cuda/driver.hpp>
+#include <sinter/runtime/cuda/gemm.hpp>
+#include <sinter/runtime/cuda/memory.hpp>
+#include <sinter/runtime/cuda/queue.hpp>
+#include <sinter/runtime/cuda/staging.hpp>
+#include <sinter/runtime/kernel_store.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sinter::runtime::cuda {
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(const Driver& driver, int ordinal)
+      : driver_(driver),
+        gpu_(driver.gpu(ordinal)),
+        compiler_(jit::cuda::NvrtcCompiler::find(gpu_.capability, driver.version())),
+        queue_(driver, gpu_.device),
+        memory_(driver, queue_, ordinal),
+        staging_(driver, queue_.stream()),
+        kernels_(compiler_, [this](const std::string& name, const std::string& binary) {
+          return load_kernel(name, binary);
+        }) {
+    const bool has_library = has_cublaslt(driver.version());
+    target_ = {.kind = jit::Target::Kind::cuda,
+               .vector_bytes = 16,
+               .multiprocessors = gpu_.multiprocessors,
+               .gemm_f32 = has_library,
+               .gemm_f64 = has_library};
+  }
+
+  [[nodiscard]] const jit::Target& target() const override { return target_; }
+
+  void* allocate(std::size_t bytes) override {
+    driver_.require_usable();
+    return allocator_.allocate(bytes);
+  }
+
+  void release(void* block, std::size_t bytes) noexcept override { allocator_.release(block, bytes); }
+
+  void upload(void* device, const void* host, std::size_t bytes) override {
+    queue_.enter_outside_capture("upload");
+    staging_.upload(driver::address_of(device), static_cast<const char*>(host), bytes);
+  }
+
+  void download(void* host, const void* device, std::size_t bytes) override {
+    queue_.enter_outside_capture("download");
+    if (bytes > 0)
+      driver_.check(driver_.copy_to_host, host, driver::address_of(device), bytes, queue_.stream());
+    queue_.wait();
+  }
+
+  void synchronize() override {
+    queue_.enter_outside_capture("wait for the GPU");
+    queue_.wait();
+  }
+
+  std::vector<KernelHandle> load(std::span<const jit::KernelSource> sources) override {
+    queue_.enter();
+    return kernels_.load(sources);
+  }
+
+  void launch(KernelHandle kernel, const jit::Grid& grid, std::span<const ir::Word> arguments) override {
+    queue_.enter();
+    if (grid.tasks <= 0) return;  // The driver refuses an empty grid.
+    if (grid.tasks > max_blocks) {
+      throw DeviceError(ir::text("a kernel needs ", grid.tasks, " blocks, and a GPU runs at most ",
+                                 max_blocks, ". Split the tensor."));
+    }
+    // The driver reads as many bytes as each parameter has, which are the low bytes of its word.
+    parameters_.clear();
+    for (const ir::Word& word : arguments) parameters_.push_back(const_cast<ir::Word*>(&word));
+    driver_.check(driver_.launch_kernel, static_cast<driver::Kernel>(kernel),
+                  static_cast<unsigned>(grid.tasks), 1U, 1U, static_cast<unsigned>(grid.threads), 1U, 1U,
+                  /*shared bytes*/ 0U, queue_.stream(), parameters_.data(), nullptr);
+  }
+
+  void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) override {
+    if (!multiplier_) {
+      queue_.enter_outside_capture("run the first matrix product");
+      multiplier_.emplace(driver_.version(), queue_.stream(), allocator_);
+    }
+    queue_.enter();
+    multiplier_->multiply(gemm, a, b, c);
+  }
+
+  std::unique_ptr<Recording> record(const std::function<void()>& issue) override {
+    return queue_.record(issue);
+  }
+
+ private:
+  static constexpr std::int64_t max_blocks = std::numeric_limits<std::int32_t>::max();
+
+  KernelHandle load_kernel(const std::string& name, const std::string& binary) const {
+    driver::Module module = nullptr;
+    driver::Kernel kernel = nullptr;
+    driver_.check(driver_.module_load_data, &module, binary.c_str());
+    driver_.check(driver_.module_get_function, &kernel, module, name.c_str());
+    return kernel;
+  }
+
+  const Driver& driver_;
+  Gpu gpu_;
+  jit::cuda::NvrtcCompiler compiler_;
+  jit::Target target_;
+  Queue queue_;
+  DeviceMemory memory_;
+  CachingAllocator allocator_{memory_};
+  StagingRing staging_;
+  KernelStore kernels_;
+  std::optional<Multiplier> multiplier_;
+  std::vector<void*> parameters_;  // Kept, so that a launch allocates nothing.
+};
+
+/// The back end of one GPU. Throws a `DeviceError` if that GPU is absent or unusable.
+inline Backend& backend(int ordinal) {
+  struct Registry {
+    std::mutex mutex;
+    std::map<int, CudaBackend> backends;
+  };
+  static Registry& registry = *new Registry;
+  const Driver& driver = Driver::instance();
+  driver.require_usable();  // Before the mutex, which a forked child may have inherited locked.
+  const std::lock_guard lock(registry.mutex);
+  return registry.backends.try_emplace(ordinal, driver, ordinal).first->second;
+}
+
+struct Probe {
+  int devices = 0;      ///< Usable GPUs. None and no problem: the machine has no GPU.
+  std::string problem;  ///< Why the GPUs that are here cannot be used.
+};
+
+/// Whether `backend(0)` can work. Creates no context, so it takes no GPU memory.
+inline Probe probe() {
+  try {
+    const Driver& driver = Driver::instance();
+    if (driver.absent()) return {};
+    jit::cuda::NvrtcCompiler::find(driver.gpu(0).capability, driver.version());
+    return {driver.devices(), ""};
+  } catch (const DeviceError& error) {
+    const std::string_view message = error.what();  // Without the name of the exception's type.
+    return {0, std::string(message.substr(message.find(' ') + 1))};
+  }
+}
+
+/// For example "NVIDIA H100 80GB HBM3 (sm_90, driver for CUDA 13.0, NVRTC 13.0)".
+inline std::string describe(int ordinal) {
+  const Driver& driver = Driver::instance();
+  const Gpu gpu = driver.gpu(ordinal);
+  const int nvrtc_version = jit::cuda::NvrtcCompiler::find(gpu.capability, driver.version()).version();
+  return ir::text(gpu.name, " (sm_", gpu.capability, ", driver for CUDA ",
+                  jit::system::cuda_version_text(driver.version()), ", NVRTC ",
+                  jit::system::cuda_version_text(nvrtc_version), ")");
+}
+
+}  // namespace sinter::runtime::cuda

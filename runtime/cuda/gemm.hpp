@@ -1,0 +1,227 @@
+// Matrix products on the GPU, through cuBLASLt.
+#pragma once
+
+#include <sinter/ir/dtype.hpp>
+#include <sinter/ir/error.hpp>
+#include <sinter/jit/system/cuda_search.hpp>
+#include <sinter/jit/target.hpp>
+#include <sinter/runtime/allocator.hpp>
+#include <sinter/runtime/cuda/cublaslt_api.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+namespace sinter::runtime::cuda {
+
+inline jit::system::CudaSearch search_cublaslt(int driver_version) {
+  return jit::system::search_toolkit("libcublasLt", "cublas", driver_version);
+}
+
+/// Whether cuBLASLt is installed. It is half a gigabyte, so where a file can be seen it is not opened.
+inline bool has_cublaslt(int driver_version) {
+  const jit::system::CudaSearch search = search_cublaslt(driver_version);
+  const auto is_file = [](const std::string& name) { return name.find('/') != std::string::npos; };
+  const auto opens = [](const std::string& name) {
+    return static_cast<bool>(jit::system::SharedLibrary(name));
+  };
+  const auto& names = search.candidates();
+  return std::any_of(names.begin(), names.end(), is_file) || std::any_of(names.begin(), names.end(), opens);
+}
+
+/// cuBLASLt is column-major, and a row-major matrix read that way is its transpose. So C = A B is computed
+/// as C' = B' A': our B is its first operand. The context must be current in every call.
+class Multiplier {
+ public:
+  /// Make it outside stream capture. It takes its workspace from `allocator`.
+  Multiplier(int driver_version, driver::Stream stream, CachingAllocator& allocator)
+      : api_{open(driver_version)}, stream_(stream) {
+    check(api_.create, &handle_);
+    workspace_ = allocator.allocate_uncounted(workspace_bytes);
+  }
+
+  void multiply(const jit::Gemm& gemm, const void* a, const void* b, void* c) {
+    if (!ir::is_floating(gemm.dtype)) {
+      throw DeviceError(
+          ir::text("cuBLASLt multiplies float32 and float64 matrices, not ", ir::name_of(gemm.dtype)));
+    }
+    const std::int64_t size = ir::size_of(gemm.dtype);
+    jit::Gemm part = gemm;
+    for (std::int64_t first = 0; first < gemm.batch; first += max_batch) {
+      part.batch = std::min(gemm.batch - first, max_batch);
+      run(part, static_cast<const char*>(a) + first * gemm.a.batch_stride * size,
+          static_cast<const char*>(b) + first * gemm.b.batch_stride * size,
+          static_cast<char*>(c) + first * gemm.m * gemm.n * size);
+    }
+  }
+
+ private:
+  static constexpr std::size_t workspace_bytes = std::size_t{32} << 20;  // Enough for Hopper's kernels.
+  static constexpr std::int64_t max_batch = 65535;                       // The limit of a grid's y and z.
+  static constexpr std::size_t max_plans = 4096;
+
+  /// All that the choice of an algorithm depends on.
+  struct Form {
+    jit::Gemm gemm;
+    std::uint32_t alignment_a, alignment_b, alignment_c;
+
+    auto operator<=>(const Form&) const = default;
+  };
+
+  template <class Descriptor>
+  using Owned =
+      std::unique_ptr<std::remove_pointer_t<Descriptor>, cublaslt::Function<cublaslt::Status(Descriptor)>>;
+
+  struct Plan {
+    Owned<cublaslt::Matmul> matmul;
+    Owned<cublaslt::Layout> a, b, c;
+    std::optional<cublaslt::Algorithm> algorithm;  ///< Without one, cuBLASLt looks again in each call.
+  };
+
+  static jit::system::SharedLibrary open(int driver_version) {
+    jit::system::CudaSearch search = search_cublaslt(driver_version);
+    for (const std::string& candidate : search.candidates()) {
+      jit::system::SharedLibrary library(candidate);
+      if (library) return library;
+      search.reject(library.failure());
+    }
+    throw DeviceError(
+        ir::text("found no cuBLASLt for a driver for CUDA ", jit::system::cuda_version_text(driver_version),
+                 ". Install the CUDA toolkit or its wheel (pip install nvidia-cublas",
+                 driver_version < 13000 ? "-cu12" : "",
+                 "), or set SINTER_CUDA_LIBRARIES to the folder that holds it.", search.report()));
+  }
+
+  /// The alignment in bytes of every matrix of a batch, up to the 256 that heuristics would assume.
+  static std::uint32_t alignment_of(const jit::Gemm& gemm, const void* first, std::int64_t batch_stride) {
+    const auto step = static_cast<std::uint64_t>(gemm.batch > 1 ? batch_stride * ir::size_of(gemm.dtype) : 0);
+    return 1U << std::countr_zero(driver::address_of(first) | step | 256U);
+  }
+
+  void run(const jit::Gemm& gemm, const void* a, const void* b, void* c) {
+    const Plan& plan =
+        plan_for({gemm, alignment_of(gemm, a, gemm.a.batch_stride),
+                  alignment_of(gemm, b, gemm.b.batch_stride), alignment_of(gemm, c, gemm.m * gemm.n)});
+    static constexpr float one_f32 = 1;
+    static constexpr double one_f64 = 1;
+    static constexpr std::uint64_t zero = 0;  // In either type.
+    const void* one = gemm.dtype == ir::DType::f32 ? static_cast<const void*>(&one_f32) : &one_f64;
+    const cublaslt::Status status = api_.matmul(
+        handle_, plan.matmul.get(), one, b, plan.b.get(), a, plan.a.get(), &zero, c, plan.c.get(), c,
+        plan.c.get(), plan.algorithm ? &*plan.algorithm : nullptr, workspace_, workspace_bytes, stream_);
+    if (status == cublaslt::Status::success) return;
+    throw DeviceError(ir::text(explain(status, api_.matmul.name()), " for ", gemm.batch, " ",
+                               ir::name_of(gemm.dtype), " products (", gemm.m, ", ", gemm.k, ") x (", gemm.k,
+                               ", ", gemm.n, ")", more_detail));
+  }
+
+  const Plan& plan_for(const Form& form) {
+    if (const auto known = plans_.find(form); known != plans_.end()) return known->second;
+    if (plans_.size() >= max_plans) plans_.clear();
+    const jit::Gemm& gemm = form.gemm;
+    Plan plan{describe_matmul(gemm), describe_matrix(gemm, gemm.m, gemm.k, gemm.a),
+              describe_matrix(gemm, gemm.k, gemm.n, gemm.b),
+              describe_matrix(gemm, gemm.m, gemm.n, {false, gemm.n, gemm.m * gemm.n}), std::nullopt};
+    plan.algorithm = choose_algorithm(form, plan);
+    return plans_.emplace(form, std::move(plan)).first->second;
+  }
+
+  static cublaslt::DataType data_type(const jit::Gemm& gemm) {
+    return gemm.dtype == ir::DType::f32 ? cublaslt::DataType::f32 : cublaslt::DataType::f64;
+  }
+
+  [[nodiscard]] Owned<cublaslt::Matmul> describe_matmul(const jit::Gemm& gemm) const {
+    const auto compute =
+        gemm.dtype == ir::DType::f32 ? cublaslt::ComputeType::f32 : cublaslt::ComputeType::f64;
+    const auto operation = [](const jit::Gemm::Operand& operand) {
+      return operand.transposed ? cublaslt::Operation::transpose : cublaslt::Operation::none;
+    };
+    auto matmul = make(api_.matmul_create, api_.matmul_destroy, compute, data_type(gemm));
+    set(api_.matmul_set, matmul, cublaslt::MatmulAttribute::transform_a, operation(gemm.b));
+    set(api_.matmul_set, matmul, cublaslt::MatmulAttribute::transform_b, operation(gemm.a));
+    return matmul;
+  }
+
+  /// A layout describes storage, before any transform: each stored row of ours is a column to cuBLASLt.
+  [[nodiscard]] Owned<cublaslt::Layout> describe_matrix(const jit::Gemm& gemm, std::int64_t rows,
+                                                        std::int64_t columns,
+                                                        const jit::Gemm::Operand& operand) const {
+    const auto stored_rows = static_cast<std::uint64_t>(operand.transposed ? columns : rows);
+    const auto row_length = static_cast<std::uint64_t>(operand.transposed ? rows : columns);
+    auto layout = make(api_.layout_create, api_.layout_destroy, data_type(gemm), row_length, stored_rows,
+                       operand.leading);
+    if (gemm.batch > 1) {
+      set(api_.layout_set, layout, cublaslt::LayoutAttribute::batch_count,
+          static_cast<std::int32_t>(gemm.batch));
+      set(api_.layout_set, layout, cublaslt::LayoutAttribute::batch_stride, operand.batch_stride);
+    }
+    return layout;
+  }
+
+  [[nodiscard]] std::optional<cublaslt::Algorithm> choose_algorithm(const Form& form,
+                                                                    const Plan& plan) const {
+    using enum cublaslt::PreferenceAttribute;
+    const auto preference = make(api_.preference_create, api_.preference_destroy);
+    set(api_.preference_set, preference, max_workspace_bytes, std::uint64_t{workspace_bytes});
+    set(api_.preference_set, preference, alignment_a, form.alignment_b);
+    set(api_.preference_set, preference, alignment_b, form.alignment_a);
+    set(api_.preference_set, preference, alignment_c, form.alignment_c);
+    set(api_.preference_set, preference, alignment_d, form.alignment_c);
+
+    cublaslt::HeuristicResult best{};
+    int found = 0;
+    const cublaslt::Status status =
+        api_.get_heuristic(handle_, plan.matmul.get(), plan.b.get(), plan.a.get(), plan.c.get(), plan.c.get(),
+                           preference.get(), 1, &best, &found);
+    if (status != cublaslt::Status::not_supported) check_status(status, api_.get_heuristic.name());
+    if (status != cublaslt::Status::success || found == 0 || best.state != cublaslt::Status::success)
+      return std::nullopt;
+    return best.algorithm;
+  }
+
+  template <class Create, class Descriptor, class... Arguments>
+  Owned<Descriptor> make(const Create& create,
+                         const cublaslt::Function<cublaslt::Status(Descriptor)>& destroy,
+                         Arguments... arguments) const {
+    Descriptor descriptor = nullptr;
+    check(create, &descriptor, arguments...);
+    return {descriptor, destroy};
+  }
+
+  template <class Setter, class Descriptor, class Attribute, class Value>
+  void set(const Setter& setter, const Descriptor& descriptor, Attribute attribute, Value value) const {
+    check(setter, descriptor.get(), attribute, &value, sizeof value);
+  }
+
+  template <class Function, class... Arguments>
+  void check(const Function& function, Arguments... arguments) const {
+    check_status(function(arguments...), function.name());
+  }
+
+  void check_status(cublaslt::Status status, const char* call) const {
+    if (status != cublaslt::Status::success) throw DeviceError(explain(status, call) + more_detail);
+  }
+
+  [[nodiscard]] std::string explain(cublaslt::Status status, const char* call) const {
+    return ir::text(call, " failed with ", api_.get_status_name ? api_.get_status_name(status) : "status",
+                    " (", static_cast<int>(status), ") in ", api_.library.path());
+  }
+
+  static constexpr const char* more_detail = ". Set CUBLASLT_LOG_LEVEL=1 to see its reason.";
+
+  cublaslt::Api api_;
+  driver::Stream stream_;
+  cublaslt::Handle handle_ = nullptr;
+  void* workspace_ = nullptr;
+  std::map<Form, Plan> plans_;
+};
+
+}  // namespace sinter::runtime::cuda
