@@ -45,12 +45,16 @@ struct Replacements {
 inline constexpr std::string_view has_avx512 = "__AVX512VL__ && __AVX512DQ__ && __AVX512BW__ && __FMA__";
 inline constexpr std::string_view has_avx2 = "__AVX2__ && __FMA__";
 
-inline constexpr Replacements replacements[] = {{64, has_avx512, avx512},
-                                                {64, has_avx512, avx},
-                                                {32, has_avx2, avx2},
-                                                {32, has_avx2, avx},
-                                                {16, "__x86_64__ && !__AVX__", sse2},
-                                                {16, "__aarch64__", neon}};
+inline constexpr Replacements replacements[] = {
+    {64, has_avx512, avx512},
+    {64, has_avx512, avx},
+    {64, "__AVX512VL__ && !__clang__", avx_conversions},
+    {32, has_avx2, avx2},
+    {32, has_avx2, avx},
+    {32, "__AVX2__ && !__clang__", avx_conversions},
+    {16, "__x86_64__ && !__AVX__", sse2},
+    {16, "__aarch64__", neon},
+};
 
 /// Every definition for one register width and number of lanes.
 class Library {

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from textwrap import wrap
 from typing import Any, TypeAlias
 
 from mpmath import mp  # type: ignore[import-untyped]
@@ -88,18 +89,18 @@ def atanh_tail(square: Real) -> Real:
     return (2 * mp.atanh(s) - 2 * s) / s**3
 
 
-def scaled_erfc(t: Real) -> Real:
-    a = 3 * (1 + t) / (1 - t)
+def scaled_erfc(q: Real) -> Real:
+    a = 2.5 * q / (1 - q)
     return (1 + 2 * a) * mp.exp(a * a) * mp.erfc(a)
 
 
 def erfc_fit(element: str, limit: float, degree: int) -> Fit:
     return Fit(
         "erfc",
-        "(1 + 2a) exp(a^2) erfc(a) = 1 + p((a - 3) / (a + 3))",
-        lambda t: scaled_erfc(t) - 1,
-        lambda t: 1 / scaled_erfc(t),
-        (-1, (limit - 3) / (limit + 3)),
+        "(1 + 2a) exp(a^2) erfc(a) = 1 + q p(q - 1/2) with q = a / (a + 5/2)",
+        lambda x: (scaled_erfc(x + 0.5) - 1) / (x + 0.5),
+        lambda x: (x + 0.5) / scaled_erfc(x + 0.5),
+        (-0.5, limit / (limit + 2.5) - 0.5),
         {element: degree},
     )
 
@@ -164,7 +165,7 @@ FITS = [
         (0, 1),
         {"f32": 5, "f64": 11},
     ),
-    erfc_fit("f32", limit=10.1, degree=9),
+    erfc_fit("f32", limit=10.1, degree=8),
     erfc_fit("f64", limit=27.3, degree=22),
     Fit(
         "sin",
@@ -185,17 +186,31 @@ FITS = [
 ]
 
 
-def splat(value: Real, element: str) -> str:
+ERF_STEP = 17 / 64  # Its multiples are exact, and erf of 15 steps rounds to 1.
+ERF_DEGREE = 5
+
+
+def erf_piece(index: int) -> list[Real]:
+    """Returns the coefficients of erf(index * ERF_STEP + r) as a polynomial in r."""
+    centre, reach = index * ERF_STEP, ERF_STEP / 2
+    if index == 0:  # No constant term, to keep the relative error small near 0.
+        fit = Fit("erf", "", lambda r: mp.erf(r) / r, lambda r: r / mp.erf(r), (0, reach), {})
+        return [0, *remez(fit, ERF_DEGREE - 1)[0]]
+    fit = Fit("erf", "", lambda r: mp.erf(centre + r), lambda _: 1, (-reach, reach), {})
+    return remez(fit, ERF_DEGREE)[0]
+
+
+def literal(value: Real, element: str) -> str:
     """Returns C for the nearest value of the element type, with digits enough to name it."""
     if element == "f64":
-        return f"splat_f64({float(value):.16e})"
+        return f"{float(value):.16e}"
     (rounded,) = struct.unpack("f", struct.pack("f", float(value)))
-    return f"splat_f32({rounded:.8e}f)"
+    return f"{rounded:.8e}f"
 
 
 def snippet(fit: Fit, element: str) -> str:
     coefficients, error = remez(fit, fit.degrees[element])
-    highest, *others = (splat(value, element) for value in reversed(coefficients))
+    highest, *others = (f"splat_{element}({literal(c, element)})" for c in reversed(coefficients))
     name = f"{fit.name}_polynomial_{element}"
     lines = [
         f'    {{"{name}", untyped, R"(',
@@ -207,6 +222,19 @@ def snippet(fit: Fit, element: str) -> str:
         '})"},',
     ]
     return "\n".join(lines)
+
+
+def erf_table_snippets() -> str:
+    lines = [
+        f'    {{"ERF_STEP", untyped, "#define ERF_STEP {ERF_STEP}f"}},',
+        '    {"ERF_PIECES", untyped, R"(',
+        "// The coefficient of r^power in erf(piece ERF_STEP + r), at [power][piece].",
+        f"static const f32 ERF_PIECES[{ERF_DEGREE + 1}][16] = {{",
+    ]
+    for row in zip(*map(erf_piece, range(16)), strict=True):
+        values = ", ".join(literal(value, "f32") for value in row)
+        lines += wrap(f"{{{values}}},", 110, initial_indent="  ", subsequent_indent="   ")
+    return "\n".join([*lines, '};)"},'])
 
 
 def main() -> None:
@@ -221,6 +249,7 @@ namespace sinter::jit::cpu::snippets {{
 
 inline constexpr Snippet polynomials[] = {{
 {snippets}
+{erf_table_snippets()}
 }};
 
 }}  // namespace sinter::jit::cpu::snippets""")

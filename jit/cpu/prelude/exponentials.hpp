@@ -73,7 +73,7 @@ INLINE $Tv tanh_$T($Tv x) {
 INLINE $Tv erfc_of_positive_$T($Tv a) {
   const i$Bv vanishes = (i$Bv)(a > ERFC_UNDERFLOW_$T);
   a = zero_where_$T(vanishes, a);
-  const $Tv p = erfc_polynomial_$T((a - 3) / (a + 3));
+  const $Tv q = a / (a + 2.5f), p = q * erfc_polynomial_$T(q - 0.5f);
   // exp would magnify the rounding error of a^2, so square the upper half of the bits, exactly.
   const $Tv high = ($Tv)((i$Bv)a & -(1 << (MANTISSA_BITS_$T / 2 + 1)));
   const $Tv shifted_n = fma_$T(a * a, splat_$T(-LOG2_E), splat_$T(SCALER_$T));

@@ -21,12 +21,13 @@ INLINE $Tv shift_right_$T($Tv x, int bits) {
 INLINE $Tv philox_$T($Tv seed, $Tv draw, $Tv index) {
   $Tv key0 = seed, key1 = shift_right_$T(seed, 32);
   $Tv word0 = index, word1 = shift_right_$T(index, 32), word2 = draw, word3 = shift_right_$T(draw, 32);
+#pragma GCC unroll 10
   for (int round = 0; round < 10; ++round) {
     const $Tv product0 = multiply_low_$T(word0, ($Tv){0} + 0xd2511f53);
     const $Tv product1 = multiply_low_$T(word2, ($Tv){0} + 0xcd9e8d57);
-    word0 = shift_right_$T(product1, 32) ^ word1 ^ key0;
+    word0 = word1 ^ key0 ^ shift_right_$T(product1, 32);
     word1 = product1;
-    word2 = shift_right_$T(product0, 32) ^ word3 ^ key1;
+    word2 = word3 ^ key1 ^ shift_right_$T(product0, 32);
     word3 = product0;
     key0 += 0x9e3779b9;
     key1 += 0xbb67ae85;

@@ -60,10 +60,15 @@ INLINE $Tv cast_f32_$T(f32v x) { return __builtin_convertvector(x, $Tv); })"},
     {"cast_f64_$T", large_numbers, R"(
 INLINE $Tv cast_f64_$T(f64v x) { return __builtin_convertvector(x, $Tv); })"},
 
-    {"to_mask_$T", "i32 i64", R"(
-INLINE $Tv to_mask_$T(boolv x) { return __builtin_convertvector(x, $Tv); })"},
-    {"from_mask_$T", "i32 i64", R"(
-INLINE boolv from_mask_$T($Tv mask) { return __builtin_convertvector(mask, boolv); })"},
+    // Between boolv and a mask as wide as the lanes that it selects.
+    {"to_mask_i32", "bool", R"(
+INLINE i32v to_mask_i32(boolv x) { return cast_i$B_i32(x); })"},
+    {"to_mask_i64", "bool", R"(
+INLINE i64v to_mask_i64(boolv x) { return cast_i$B_i64(x); })"},
+    {"from_mask_i32", "bool", R"(
+INLINE boolv from_mask_i32(i32v mask) { return cast_i32_i$B(mask); })"},
+    {"from_mask_i64", "bool", R"(
+INLINE boolv from_mask_i64(i64v mask) { return cast_i64_i$B(mask); })"},
 };
 
 }  // namespace sinter::jit::cpu::snippets

@@ -62,6 +62,28 @@ INLINE $Tv multiply_low_$T($Tv a, $Tv b) {
 })"},
 };
 
+/// Conversions that GCC 12 splits into halves or single lanes. Clang needs no help.
+inline constexpr Snippet avx_conversions[] = {
+    {"cast_u8_$T", "i32", R"(
+INLINE i32v cast_u8_i32(u8v x) {
+  i32v wide;
+  __asm__("vpmovzxbd %x1, %0" : "=v"(wide) : "v"(x));
+  return wide;
+})"},
+    {"cast_i32_$T", "i64", R"(
+INLINE i64v cast_i32_i64(i32v x) {
+  i64v wide;
+  __asm__("vpmovsxdq %1, %0" : "=v"(wide) : "v"(x));
+  return wide;
+})"},
+    {"cast_f32_$T", "f64", R"(
+INLINE f64v cast_f32_f64(f32v x) {
+  f64v wide;
+  __asm__("vcvtps2pd %1, %0" : "=v"(wide) : "v"(x));
+  return wide;
+})"},
+};
+
 inline constexpr Snippet avx2[] = {
     {"load_tail_$T", "f32 f64 i32 i64 i64h", R"(
 INLINE $Tv load_tail_$T(const $E* p, int n) {
@@ -79,6 +101,11 @@ INLINE $Tv tail_mask_$T(int n) {
   $Tv mask;
   __builtin_memcpy(&mask, window + $L - n, sizeof mask);
   return mask;
+})"},
+    {"cast_$T_u8", "i32", R"(
+INLINE u8v cast_i32_u8(i32v x) {
+  typedef u8 bytes __attribute__((vector_size(sizeof x)));
+  return __builtin_shufflevector((bytes)x, (bytes)x, EACH_LANE(LANE_INDEX, 4));
 })"},
     {"any_lane", "bool", R"(
 INLINE int any_lane(boolv x) {
@@ -104,6 +131,12 @@ INLINE $Tv load_tail_$T(const $E* p, int n) {
 INLINE void store_tail_$T($E* p, $Tv v, int n) {
   __asm__("vmovdqu$B %2, %0%{%1%}" : "+m"(*($E(*)[$L])p) : "Yk"((1 << n) - 1), "v"(v));
 })"},
+    {"cast_$T_u8", "i32", R"(
+INLINE u8v cast_i32_u8(i32v x) {
+  u8 __attribute__((vector_size(16))) bytes;
+  __asm__("vpmovdb %1, %0" : "=v"(bytes) : "v"(x));
+  return __builtin_shufflevector(bytes, bytes, EACH_LANE(LANE_INDEX, 1));
+})"},
     {"any_lane", "bool", R"(
 INLINE int any_lane(boolv x) {
   unsigned short signs;
@@ -127,6 +160,25 @@ INLINE $Tv exp_$T($Tv x) {
   __asm__("vcmpnltp$P %2, %1, %0" : "=k"(live) : "v"(x), "v"(splat_$T(EXP_UNDERFLOW_$T)));
   __asm__("vscalefp$P %2, %1, %0%{%3%}%{z%}" : "=v"(y) : "v"(y), "v"(n), "Yk"(live));
   return y;
+})"},
+    {"look_up_$T", "f32", R"(
+// Entries of a table of 16, chosen by the low four bits of each lane.
+INLINE f32v look_up_f32(const f32* table, f32v index) {
+  f32v y = load_f32(table, LANES);
+  if (LANES == 16) __asm__("vpermps %2, %1, %0" : "=v"(y) : "v"(index), "v"(y));
+  else __asm__("vpermt2ps %2, %1, %0" : "+v"(y) : "v"(index), "v"(load_f32(table + 8, LANES)));
+  return y;
+})"},
+    {"erf_$T", "f32", R"(
+// One polynomial for each of 16 pieces. At the centre of the last, it is exactly 1.
+INLINE f32v erf_f32(f32v x) {
+  const f32v a = at_most_f32(splat_f32(15 * ERF_STEP), abs_f32(x));
+  const f32v piece = fma_f32(a, splat_f32(1 / ERF_STEP), splat_f32(ROUNDER_f32));
+  const f32v r = fma_f32(piece - ROUNDER_f32, splat_f32(-ERF_STEP), a);
+  f32v y = look_up_f32(ERF_PIECES[5], piece);
+#pragma GCC unroll 5
+  for (int power = 4; power >= 0; --power) y = fma_f32(y, r, look_up_f32(ERF_PIECES[power], piece));
+  return times_sign_f32(y, x);
 })"},
     {"decompose_$T", floats, R"(
 // Returns m in [0.75, 1.5), or NaN if x is negative, with x = m 2^exponent.
