@@ -1,0 +1,10 @@
+find_package(doctest REQUIRED)
+
+set(topics accuracy memory operations random selection)
+list(TRANSFORM topics APPEND .cpp OUTPUT_VARIABLE sources)
+add_executable(test-vector-math main.cpp ${sources})
+target_link_libraries(test-vector-math PRIVATE sinter::sinter doctest::doctest)
+
+foreach(topic IN LISTS topics)
+  add_test(NAME vector_math.${topic} COMMAND test-vector-math --source-file=*/${topic}.cpp)
+endforeach()
