@@ -84,7 +84,7 @@ class Library {
         branches.append(branches.empty() ? "\n#if " : "\n#elif ").append(condition).append(*code);
       }
     }
-    const std::optional<std::string> fallback = portable(identifier);
+    std::optional<std::string> fallback = portable(identifier);
     if (branches.empty()) return fallback;
     return branches + (fallback ? "\n#else" + *fallback : "") + "\n#endif";
   }

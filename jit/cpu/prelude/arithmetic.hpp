@@ -64,7 +64,8 @@ INLINE $Tv times_sign_$T($Tv x, $Tv sign) { return ($Tv)((i$Bv)x ^ ((i$Bv)sign &
   if (distance < LANES) v = combine(v, __builtin_shufflevector(v, v, EACH_LANE(PARTNER, distance))))"},
     {"REDUCE", untyped, R"(
 // Leaves in v[0] the lanes combined in a fixed order, half against half.
-#define REDUCE(combine, v) FOLD(combine, v, 8); FOLD(combine, v, 4); FOLD(combine, v, 2); FOLD(combine, v, 1))"},
+#define REDUCE(combine, v) \
+  FOLD(combine, v, 8); FOLD(combine, v, 4); FOLD(combine, v, 2); FOLD(combine, v, 1))"},
     {"ADD", untyped, R"(
 #define ADD(a, b) ((a) + (b)))"},
     {"MULTIPLY", untyped, R"(

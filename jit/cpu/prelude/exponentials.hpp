@@ -20,7 +20,7 @@ inline constexpr Snippet exponentials[] = {
     {"ERFC_UNDERFLOW_f64", untyped, "#define ERFC_UNDERFLOW_f64 27.3"},
 
     {"minus_ln2_times_$T", floats, R"(
-// x - n ln 2, with no loss where the two nearly cancel: the high part is so short that its multiples are exact.
+// x - n ln 2, accurate where the two nearly cancel: multiples of the short high part are exact.
 INLINE $Tv minus_ln2_times_$T($Tv x, $Tv n) {
   return fma_$T(n, splat_$T(-LN2_LOW_$T), fma_$T(n, splat_$T(-LN2_HIGH_$T), x));
 })"},

@@ -14,7 +14,8 @@ INLINE $Tv decompose_$T($Tv x, $Tv* exponent) {
   const u$Bv bits = (u$Bv)(x * select_$T(tiny, splat_$T(0x1p64), splat_$T(1)));
   const u$Bv biased = (bits + ((u$B)1 << (MANTISSA_BITS_$T - 1))) >> MANTISSA_BITS_$T;
   const $Tv shifted = ($Tv)(biased | (u$Bv)splat_$T(ROUNDER_$T));
-  const $Tv finite = shifted - select_$T(tiny, splat_$T(ROUNDER_$T + BIAS_$T + 64), splat_$T(ROUNDER_$T + BIAS_$T));
+  const $Tv offset = splat_$T(ROUNDER_$T + BIAS_$T);
+  const $Tv finite = shifted - select_$T(tiny, offset + 64, offset);
   const $Tv infinity = splat_$T(__builtin_inf());
   *exponent = select_$T((i$Bv)(x == 0), -infinity, select_$T((i$Bv)(x < infinity), finite, x));
   return nan_where_$T((i$Bv)(x < 0), ($Tv)(bits - ((biased - BIAS_$T) << MANTISSA_BITS_$T)));

@@ -72,7 +72,9 @@ INLINE void store_strided_bool(u8* p, i64 stride, boolv v, int n) {
   for (int i = 0; i < n; ++i) p[i * stride] = v[i] & 1;
 })"},
     {"gather_bool", untyped, R"(
-INLINE boolv gather_bool(const u8* p, i64v offsets, int n) { return cast_u8_bool(gather_u8(p, offsets, n)); })"},
+INLINE boolv gather_bool(const u8* p, i64v offsets, int n) {
+  return cast_u8_bool(gather_u8(p, offsets, n));
+})"},
     {"scatter_add_bool", untyped, R"(
 INLINE void scatter_add_bool(u8* p, i64v offsets, boolv v, int n) {
   for (int i = 0; i < n; ++i) p[offsets[i]] |= v[i] & 1;

@@ -37,7 +37,9 @@ INLINE $Tv redo_huge_$T($Tv y, $Tv x, $T (*exact)($T)) {
 })"},
     {"sin_$T", floats, R"(
 $T sin$F($T);
-INLINE $Tv sin_$T($Tv x) { return redo_huge_$T(times_sign_$T(shifted_sine_$T(abs_$T(x), 0), x), x, sin$F); })"},
+INLINE $Tv sin_$T($Tv x) {
+  return redo_huge_$T(times_sign_$T(shifted_sine_$T(abs_$T(x), 0), x), x, sin$F);
+})"},
     {"cos_$T", floats, R"(
 $T cos$F($T);
 INLINE $Tv cos_$T($Tv x) { return redo_huge_$T(shifted_sine_$T(abs_$T(x), 1), x, cos$F); })"},

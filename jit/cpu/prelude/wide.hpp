@@ -38,7 +38,8 @@ INLINE void store_i64(i64* p, i64v v, int n) {
 })"},
     {"philox_i64", untyped, R"(
 INLINE i64v philox_i64(i64v seed, i64v draw, i64v index) {
-  return JOIN(philox_i64h(LOW(seed), LOW(draw), LOW(index)), philox_i64h(HIGH(seed), HIGH(draw), HIGH(index)));
+  return JOIN(philox_i64h(LOW(seed), LOW(draw), LOW(index)),
+              philox_i64h(HIGH(seed), HIGH(draw), HIGH(index)));
 })"},
 };
 

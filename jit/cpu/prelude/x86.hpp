@@ -33,7 +33,13 @@ INLINE $Tv multiply_low_$T($Tv a, $Tv b) {
 inline constexpr Snippet avx[] = {
     // A builtin leaves the compiler free to choose which operand the instruction overwrites.
     {"fma_$T", floats, R"(
-INLINE $Tv fma_$T($Tv a, $Tv b, $Tv c) { return FMA_$R(p$P, a, b, c); })"},
+INLINE $Tv fma_$T($Tv a, $Tv b, $Tv c) {
+#if __has_builtin(__builtin_elementwise_fma)
+  return __builtin_elementwise_fma(a, b, c);
+#else
+  return FMA_$R(p$P, a, b, c);
+#endif
+})"},
     {"FMA_128", untyped, R"(
 #define FMA_128(type, a, b, c) __builtin_ia32_vfmadd##type(a, b, c))"},
     {"FMA_256", untyped, R"(
