@@ -1,0 +1,46 @@
+# Tests of the back ends, the allocator and the kernel cache. They include the headers that they test, and
+# link nothing of Sinter's.
+
+function(sinter_platform_program name)
+  add_executable(${name} ${ARGN})
+  target_compile_features(${name} PRIVATE cxx_std_20)
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/../../include)
+endfunction()
+
+sinter_platform_program(platform-worker worker.cpp)
+add_library(platform-mock-cuda MODULE mock_cuda.cpp)
+
+add_library(platform-doctest OBJECT main.cpp)
+target_compile_features(platform-doctest PRIVATE cxx_std_20)
+
+sinter_platform_program(platform-tests allocator.cpp cache.cpp cpu.cpp cuda_setup.cpp thread_pool.cpp)
+sinter_platform_program(platform-cuda-tests cuda.cpp)
+foreach(tests platform-tests platform-cuda-tests)
+  target_link_libraries(${tests} PRIVATE platform-doctest)
+  target_compile_definitions(${tests} PRIVATE WORKER="$<TARGET_FILE:platform-worker>"
+                                              MOCK_CUDA="$<TARGET_FILE:platform-mock-cuda>")
+  add_dependencies(${tests} platform-worker platform-mock-cuda)
+endforeach()
+
+foreach(suite allocator cache cpu cuda-setup thread-pool)
+  add_test(NAME platform.${suite} COMMAND platform-tests --test-suite=${suite})
+endforeach()
+
+if(COMMAND sinter_add_cuda_test)
+  sinter_add_cuda_test(NAME platform.cuda COMMAND platform-cuda-tests)
+else()
+  add_test(NAME platform.cuda COMMAND platform-cuda-tests)
+  set_tests_properties(platform.cuda PROPERTIES LABELS cuda SKIP_RETURN_CODE 77)
+endif()
+
+# Hand-written declarations against the real headers, where those are installed.
+find_path(SINTER_CUDA_HEADERS cublasLt.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
+if(SINTER_CUDA_HEADERS)
+  sinter_platform_program(platform-declarations declarations.cpp)
+  target_include_directories(platform-declarations SYSTEM PRIVATE ${SINTER_CUDA_HEADERS})
+  target_link_libraries(platform-declarations PRIVATE platform-doctest)
+  add_test(NAME platform.declarations COMMAND platform-declarations)
+else()
+  add_test(NAME platform.declarations COMMAND sh -c "echo The CUDA headers are not installed.; exit 77")
+  set_tests_properties(platform.declarations PROPERTIES SKIP_RETURN_CODE 77)
+endif()

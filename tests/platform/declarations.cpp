@@ -1,0 +1,231 @@
+// Our hand-written declarations against the vendors' headers. Including both also shows that they coexist.
+#include <cublasLt.h>
+#include <cuda.h>
+#include <nvrtc.h>
+
+// Ours come second, where the vendors' macros could harm them.
+#include <sinter/runtime/cpu/blas.hpp>
+#include <sinter/runtime/cuda/backend.hpp>
+
+#include <doctest/doctest.h>
+
+#include <cstddef>
+#include <string>
+#include <type_traits>
+
+#if __has_include(<dnnl.h>)
+#include <dnnl.h>
+#endif
+
+namespace {
+
+namespace driver = sinter::runtime::cuda::driver;
+namespace lt = sinter::runtime::cuda::cublaslt;
+namespace nvrtc = sinter::jit::cuda::nvrtc;
+using sinter::jit::system::Function;
+using sinter::jit::system::SharedLibrary;
+
+/// The vendor's type for one of ours.
+template <class T>
+struct Translate : std::type_identity<T> {};
+template <class T>
+using Real = typename Translate<T>::type;
+template <class T>
+struct Translate<T*> : std::type_identity<Real<T>*> {};
+template <class T>
+struct Translate<const T> : std::type_identity<const Real<T>> {};
+template <class Result, class... Parameters>
+struct Translate<Function<Result(Parameters...)>> : std::type_identity<Real<Result>(Real<Parameters>...)> {};
+
+#define STANDS_FOR(ours, theirs)                                                     \
+  static_assert(sizeof(ours) == sizeof(theirs) && alignof(ours) == alignof(theirs)); \
+  template <>                                                                        \
+  struct Translate<ours> : std::type_identity<theirs> {}
+
+// NOLINTBEGIN(bugprone-sizeof-expression): handles are pointers, and their size is what is meant.
+STANDS_FOR(driver::Result, CUresult);
+STANDS_FOR(driver::Attribute, CUdevice_attribute);
+STANDS_FOR(driver::CaptureMode, CUstreamCaptureMode);
+STANDS_FOR(driver::Context, CUcontext);
+STANDS_FOR(driver::Stream, CUstream);
+STANDS_FOR(driver::Event, CUevent);
+STANDS_FOR(driver::Module, CUmodule);
+STANDS_FOR(driver::Kernel, CUfunction);
+STANDS_FOR(driver::Graph, CUgraph);
+STANDS_FOR(driver::GraphExec, CUgraphExec);
+STANDS_FOR(nvrtc::Result, nvrtcResult);
+STANDS_FOR(nvrtc::Program, nvrtcProgram);
+STANDS_FOR(lt::Status, cublasStatus_t);
+STANDS_FOR(lt::DataType, cudaDataType);
+STANDS_FOR(lt::ComputeType, cublasComputeType_t);
+STANDS_FOR(lt::Operation, cublasOperation_t);
+STANDS_FOR(lt::MatmulAttribute, cublasLtMatmulDescAttributes_t);
+STANDS_FOR(lt::LayoutAttribute, cublasLtMatrixLayoutAttribute_t);
+STANDS_FOR(lt::PreferenceAttribute, cublasLtMatmulPreferenceAttributes_t);
+STANDS_FOR(lt::Handle, cublasLtHandle_t);
+STANDS_FOR(lt::Matmul, cublasLtMatmulDesc_t);
+STANDS_FOR(lt::Layout, cublasLtMatrixLayout_t);
+STANDS_FOR(lt::Preference, cublasLtMatmulPreference_t);
+STANDS_FOR(lt::Algorithm, cublasLtMatmulAlgo_t);
+STANDS_FOR(lt::HeuristicResult, cublasLtMatmulHeuristicResult_t);
+// NOLINTEND(bugprone-sizeof-expression)
+
+/// Checks the functions of one table, and that none of them is left out.
+template <class Api>
+struct Table {
+  ~Table() { CHECK(sizeof(SharedLibrary) + checked_bytes == sizeof(Api)); }
+
+  template <class Theirs, class Ours>
+  void check(const Ours& function, const std::string& symbol) {
+    static_assert(std::is_same_v<Real<Ours>, Theirs>);
+    CHECK(std::string(function.name()) == symbol);
+    checked_bytes += sizeof function;
+  }
+
+  Api api;
+  std::size_t checked_bytes = 0;
+};
+
+// The header's macros turn `theirs` into the symbol that a linked program would use, such as cuMemAlloc_v2.
+#define SPELLING(name) #name
+#define CHECK_FUNCTION(ours, theirs) check<decltype(theirs)>(api.ours, SPELLING(theirs))
+
+template <class Ours, class Theirs>
+bool same_value(Ours ours, Theirs theirs) {
+  static_assert(!std::is_enum_v<Ours> || std::is_same_v<Real<Ours>, Theirs>);
+  return static_cast<long>(ours) == static_cast<long>(theirs);
+}
+
+#define CHECK_FIELD(Ours, ours, Theirs, theirs)            \
+  CHECK(offsetof(Ours, ours) == offsetof(Theirs, theirs)); \
+  static_assert(std::is_same_v<Real<decltype(Ours::ours)>, decltype(Theirs::theirs)>)
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Table<driver::Api>, "driver functions") {
+  CHECK_FUNCTION(init, cuInit);
+  CHECK_FUNCTION(get_version, cuDriverGetVersion);
+  CHECK_FUNCTION(get_error_name, cuGetErrorName);
+  CHECK_FUNCTION(get_error_string, cuGetErrorString);
+  CHECK_FUNCTION(device_get_count, cuDeviceGetCount);
+  CHECK_FUNCTION(device_get, cuDeviceGet);
+  CHECK_FUNCTION(device_get_name, cuDeviceGetName);
+  CHECK_FUNCTION(device_get_attribute, cuDeviceGetAttribute);
+  CHECK_FUNCTION(primary_context_retain, cuDevicePrimaryCtxRetain);
+  CHECK_FUNCTION(context_set_current, cuCtxSetCurrent);
+  CHECK_FUNCTION(mem_alloc, cuMemAlloc);
+  CHECK_FUNCTION(mem_free, cuMemFree);
+  CHECK_FUNCTION(mem_get_info, cuMemGetInfo);
+  CHECK_FUNCTION(mem_alloc_host, cuMemAllocHost);
+  CHECK_FUNCTION(copy_to_device, cuMemcpyHtoDAsync);
+  CHECK_FUNCTION(copy_to_host, cuMemcpyDtoHAsync);
+  CHECK_FUNCTION(stream_create, cuStreamCreate);
+  CHECK_FUNCTION(stream_synchronize, cuStreamSynchronize);
+  CHECK_FUNCTION(event_create, cuEventCreate);
+  CHECK_FUNCTION(event_record, cuEventRecord);
+  CHECK_FUNCTION(event_synchronize, cuEventSynchronize);
+  CHECK_FUNCTION(module_load_data, cuModuleLoadData);
+  CHECK_FUNCTION(module_get_function, cuModuleGetFunction);
+  CHECK_FUNCTION(launch_kernel, cuLaunchKernel);
+  CHECK_FUNCTION(stream_begin_capture, cuStreamBeginCapture);
+  CHECK_FUNCTION(stream_end_capture, cuStreamEndCapture);
+  CHECK_FUNCTION(graph_instantiate, cuGraphInstantiate);
+  CHECK_FUNCTION(graph_launch, cuGraphLaunch);
+  CHECK_FUNCTION(graph_destroy, cuGraphDestroy);
+  CHECK_FUNCTION(graph_exec_destroy, cuGraphExecDestroy);
+}
+
+TEST_CASE_FIXTURE(Table<nvrtc::Api>, "NVRTC functions") {
+  CHECK_FUNCTION(version, nvrtcVersion);
+  CHECK_FUNCTION(get_error_string, nvrtcGetErrorString);
+  CHECK_FUNCTION(get_num_supported_archs, nvrtcGetNumSupportedArchs);
+  CHECK_FUNCTION(get_supported_archs, nvrtcGetSupportedArchs);
+  CHECK_FUNCTION(create_program, nvrtcCreateProgram);
+  CHECK_FUNCTION(destroy_program, nvrtcDestroyProgram);
+  CHECK_FUNCTION(compile_program, nvrtcCompileProgram);
+  CHECK_FUNCTION(get_program_log_size, nvrtcGetProgramLogSize);
+  CHECK_FUNCTION(get_program_log, nvrtcGetProgramLog);
+  CHECK_FUNCTION(get_cubin_size, nvrtcGetCUBINSize);
+  CHECK_FUNCTION(get_cubin, nvrtcGetCUBIN);
+  CHECK_FUNCTION(get_ptx_size, nvrtcGetPTXSize);
+  CHECK_FUNCTION(get_ptx, nvrtcGetPTX);
+}
+
+TEST_CASE_FIXTURE(Table<lt::Api>, "cuBLASLt functions") {
+  CHECK_FUNCTION(create, cublasLtCreate);
+  CHECK_FUNCTION(get_status_name, cublasLtGetStatusName);
+  CHECK_FUNCTION(matmul_create, cublasLtMatmulDescCreate);
+  CHECK_FUNCTION(matmul_destroy, cublasLtMatmulDescDestroy);
+  CHECK_FUNCTION(matmul_set, cublasLtMatmulDescSetAttribute);
+  CHECK_FUNCTION(layout_create, cublasLtMatrixLayoutCreate);
+  CHECK_FUNCTION(layout_destroy, cublasLtMatrixLayoutDestroy);
+  CHECK_FUNCTION(layout_set, cublasLtMatrixLayoutSetAttribute);
+  CHECK_FUNCTION(preference_create, cublasLtMatmulPreferenceCreate);
+  CHECK_FUNCTION(preference_destroy, cublasLtMatmulPreferenceDestroy);
+  CHECK_FUNCTION(preference_set, cublasLtMatmulPreferenceSetAttribute);
+  CHECK_FUNCTION(get_heuristic, cublasLtMatmulAlgoGetHeuristic);
+  CHECK_FUNCTION(matmul, cublasLtMatmul);
+}
+
+TEST_CASE("constants") {
+  CHECK(same_value(driver::Result::success, CUDA_SUCCESS));
+  CHECK(same_value(driver::Result::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY));
+  CHECK(same_value(driver::Result::stub_library, CUDA_ERROR_STUB_LIBRARY));
+  CHECK(same_value(driver::Result::no_device, CUDA_ERROR_NO_DEVICE));
+  CHECK(same_value(driver::Result::illegal_address, CUDA_ERROR_ILLEGAL_ADDRESS));
+  CHECK(same_value(driver::Result::misaligned_address, CUDA_ERROR_MISALIGNED_ADDRESS));
+  CHECK(same_value(driver::Result::launch_failed, CUDA_ERROR_LAUNCH_FAILED));
+  CHECK(same_value(driver::Attribute::multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+  CHECK(same_value(driver::Attribute::capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
+  CHECK(same_value(driver::Attribute::capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+  CHECK(same_value(driver::CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
+  CHECK(same_value(driver::stream_non_blocking, CU_STREAM_NON_BLOCKING));
+  CHECK(same_value(driver::event_disable_timing, CU_EVENT_DISABLE_TIMING));
+
+  CHECK(same_value(nvrtc::Result::success, NVRTC_SUCCESS));
+  CHECK(same_value(nvrtc::Result::builtin_operation_failure, NVRTC_ERROR_BUILTIN_OPERATION_FAILURE));
+
+  CHECK(same_value(lt::Status::success, CUBLAS_STATUS_SUCCESS));
+  CHECK(same_value(lt::Status::not_supported, CUBLAS_STATUS_NOT_SUPPORTED));
+  CHECK(same_value(lt::DataType::f32, CUDA_R_32F));
+  CHECK(same_value(lt::DataType::f64, CUDA_R_64F));
+  CHECK(same_value(lt::ComputeType::f32, CUBLAS_COMPUTE_32F));
+  CHECK(same_value(lt::ComputeType::f64, CUBLAS_COMPUTE_64F));
+  CHECK(same_value(lt::Operation::none, CUBLAS_OP_N));
+  CHECK(same_value(lt::Operation::transpose, CUBLAS_OP_T));
+  CHECK(same_value(lt::MatmulAttribute::transform_a, CUBLASLT_MATMUL_DESC_TRANSA));
+  CHECK(same_value(lt::MatmulAttribute::transform_b, CUBLASLT_MATMUL_DESC_TRANSB));
+  CHECK(same_value(lt::LayoutAttribute::batch_count, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT));
+  CHECK(same_value(lt::LayoutAttribute::batch_stride, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET));
+  CHECK(same_value(lt::PreferenceAttribute::max_workspace_bytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES));
+  CHECK(same_value(lt::PreferenceAttribute::alignment_a, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES));
+  CHECK(same_value(lt::PreferenceAttribute::alignment_b, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES));
+  CHECK(same_value(lt::PreferenceAttribute::alignment_c, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES));
+  CHECK(same_value(lt::PreferenceAttribute::alignment_d, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES));
+}
+
+TEST_CASE("structures") {
+  CHECK_FIELD(lt::Algorithm, data, cublasLtMatmulAlgo_t, data);
+  CHECK_FIELD(lt::HeuristicResult, algorithm, cublasLtMatmulHeuristicResult_t, algo);
+  CHECK_FIELD(lt::HeuristicResult, workspace_bytes, cublasLtMatmulHeuristicResult_t, workspaceSize);
+  CHECK_FIELD(lt::HeuristicResult, state, cublasLtMatmulHeuristicResult_t, state);
+  CHECK_FIELD(lt::HeuristicResult, waves, cublasLtMatmulHeuristicResult_t, wavesCount);
+  CHECK_FIELD(lt::HeuristicResult, reserved, cublasLtMatmulHeuristicResult_t, reserved);
+}
+
+#if __has_include(<dnnl.h>)
+namespace {
+template <class Status, class... Parameters>
+auto returning_int(Status (*)(Parameters...))
+    -> std::enable_if_t<sizeof(Status) == sizeof(int), int (*)(Parameters...)>;
+}
+
+TEST_CASE("oneDNN") {
+  namespace ours = sinter::runtime::cpu::dnnl;
+  static_assert(std::is_same_v<ours::Sgemm*, decltype(returning_int(dnnl_sgemm))>);
+  CHECK(dnnl_success == 0);
+  CHECK(ours::runtime_sequential == DNNL_RUNTIME_SEQ);
+  CHECK(ours::runtime_openmp == DNNL_RUNTIME_OMP);
+  CHECK_FIELD(ours::Version, cpu_runtime, dnnl_version_t, cpu_runtime);
+}
+#endif

@@ -1,0 +1,105 @@
+// Temporary directories, environment variables and child processes for tests.
+#pragma once
+
+#include <sinter/jit/system/process.hpp>
+#include <sinter/jit/system/scratch.hpp>
+
+#include <doctest/doctest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace platform {
+
+namespace fs = std::filesystem;
+namespace sys = sinter::jit::system;
+
+class TemporaryDirectory {
+ public:
+  TemporaryDirectory() { REQUIRE(::mkdtemp(path_.data()) != nullptr); }
+  TemporaryDirectory(const TemporaryDirectory&) = delete;
+  ~TemporaryDirectory() { fs::remove_all(path_); }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  std::string operator/(const std::string& name) const { return path_ + '/' + name; }
+
+  std::string write(const std::string& name, const std::string& bytes) const {
+    REQUIRE(sys::make_directories(sys::parent_of(*this / name)));
+    REQUIRE(sys::write_file(*this / name, bytes));
+    return *this / name;
+  }
+
+  std::string script(const std::string& name, const std::string& commands) const {
+    fs::permissions(write(name, "#!/bin/sh\n" + commands + '\n'), fs::perms::owner_all);
+    return *this / name;
+  }
+
+ private:
+  std::string path_ = fs::temp_directory_path() / "sinter-test-XXXXXX";
+};
+
+/// Sets an environment variable, or unsets it, until the end of the scope.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::optional<std::string>& value) : name_(name) {
+    if (const char* before = std::getenv(name)) before_ = before;
+    assign(value);
+  }
+  ScopedVariable(const ScopedVariable&) = delete;
+  ~ScopedVariable() { assign(before_); }
+
+ private:
+  void assign(const std::optional<std::string>& value) const {
+    value ? ::setenv(name_, value->c_str(), 1) : ::unsetenv(name_);
+  }
+
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+/// The message of the `DeviceError` that `action` throws; "" if it throws none.
+template <class Action>
+std::string error_of(const Action& action) {
+  try {
+    action();
+  } catch (const sinter::DeviceError& error) {
+    return error.what();
+  }
+  return "";
+}
+
+/// Whether `predicate` holds in a forked child, within half a minute.
+template <class Predicate>
+bool holds_in_child(const Predicate& predicate) {
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::alarm(30);
+    ::_exit([&]() noexcept { return predicate(); }() ? 0 : 1);
+  }
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  return status == 0;
+}
+
+/// All that worker.cpp prints when run with these "NAME=value" settings, and then how it failed, if it did.
+inline std::string run_worker(const std::string& mode, std::vector<std::string> settings) {
+  const sys::ScratchDirectory scratch;
+  settings.insert(settings.begin(), "/usr/bin/env");
+  settings.insert(settings.end(), {WORKER, mode});
+  const std::string failure = sys::run(settings, scratch.path_of("log"), std::chrono::minutes(2));
+  return sys::read_file(scratch.path_of("log")).value_or("") + failure;
+}
+
+}  // namespace platform
+
+#define CHECK_MENTIONS(text, part)                                       \
+  do {                                                                   \
+    const std::string whole = (text);                                    \
+    CHECK_MESSAGE(whole.find(part) != std::string::npos, "in: ", whole); \
+  } while (false)
