@@ -1,0 +1,23 @@
+#include "machine/access.hpp"
+
+namespace sim {
+
+void fail_race(const Region& region, std::uint64_t address, unsigned bytes, Access access,
+               const History::Cell& cell, const Clock& clock, Stamp now) {
+  const std::string place = region.describe(address, bytes);
+  const auto blame = [&](Stamp earlier, std::string_view deed) {
+    if (!clock.races(earlier, now)) return;
+    const char* verb = access == Access::write    ? "write"
+                       : access == Access::atomic ? "atomic update"
+                                                  : "read";
+    fail(CUDA_ERROR_LAUNCH_FAILED, "race: ", verb, " of ", place, ", which ", clock.describe(earlier), " ",
+         deed, " with nothing to order the two");
+  };
+  blame(cell.writer, "wrote");
+  if (access != Access::atomic) blame(cell.updaters, "updated atomically");
+  if (access != Access::cached_read) blame(cell.readers, "read");
+  fail(CUDA_ERROR_LAUNCH_FAILED, "stale read of ", place,
+       ", which this launch wrote, through the read-only cache. Is a __restrict__ pointer aliased?");
+}
+
+}  // namespace sim
