@@ -41,14 +41,14 @@ class NvrtcCompiler final : public cache::Compiler {
  public:
   /// The first installed NVRTC that can compile for compute capability `gpu` under this driver.
   static NvrtcCompiler find(int gpu, int driver_version) {
-    system::CudaSearch search = system::search_toolkit("libnvrtc", "cuda_nvrtc", driver_version);
+    system::CudaSearch search = system::search_toolkit("libnvrtc", "cuda_nvrtc", driver_version / 1000);
     for (const std::string& candidate : search.candidates()) {
       NvrtcCompiler compiler{system::SharedLibrary(candidate)};
       const std::string obstacle = compiler.aim_at(gpu, driver_version);
       if (obstacle.empty()) return compiler;
       search.reject(obstacle);
     }
-    const int major_version = driver_version >= 13000 && gpu >= 75 ? 13 : 12;  // 13 dropped older GPUs.
+    const int major_version = system::newest_toolkit(gpu, driver_version);
     throw DeviceError(ir::text("found no NVRTC that compiles for sm_", gpu, " under a driver for CUDA ",
                                system::cuda_version_text(driver_version), ". Install the CUDA ",
                                major_version, " toolkit or its wheel (pip install nvidia-cuda-nvrtc",

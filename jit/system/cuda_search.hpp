@@ -71,15 +71,22 @@ class CudaSearch {
   std::string rejections_;
 };
 
-/// Looks for a toolkit library in the major versions that the driver can run, newest first.
-/// CUDA versions are written as 1000 * major + 10 * minor.
-inline CudaSearch search_toolkit(const std::string& library, const std::string& component,
-                                 int driver_version) {
-  std::vector<std::string> names = {library + ".so.12"};
-  if (driver_version >= 13000) names.insert(names.begin(), library + ".so.13");
+/// The newest major version of the toolkit that serves compute capability `gpu` under this driver.
+/// CUDA 13 dropped the GPUs before sm_75.
+inline int newest_toolkit(int gpu, int driver_version) {
+  return driver_version >= 13000 && gpu >= 75 ? 13 : 12;
+}
+
+/// Looks for a toolkit library of major version `newest` or older, newest first.
+inline CudaSearch search_toolkit(const std::string& library, const std::string& component, int newest) {
+  std::vector<std::string> names;
+  for (int version = std::min(newest, 13); version >= 12; --version) {
+    names.push_back(library + ".so." + std::to_string(version));
+  }
   return {names, cuda_folders(component)};
 }
 
+/// CUDA's versions are numbered 1000 * major + 10 * minor.
 inline std::string cuda_version_text(int version) {
   return std::to_string(version / 1000) + '.' + std::to_string(version % 1000 / 10);
 }

@@ -39,7 +39,7 @@ class CudaBackend final : public Backend {
         kernels_(compiler_, [this](const std::string& name, const std::string& binary) {
           return load_kernel(name, binary);
         }) {
-    const bool has_library = has_cublaslt(driver.version());
+    const bool has_library = has_cublaslt(toolkit());
     target_ = {.kind = jit::Target::Kind::cuda,
                .vector_bytes = 16,
                .multiprocessors = gpu_.multiprocessors,
@@ -96,7 +96,7 @@ class CudaBackend final : public Backend {
   void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) override {
     if (!multiplier_) {
       queue_.enter_outside_capture("run the first matrix product");
-      multiplier_.emplace(driver_.version(), queue_.stream(), allocator_);
+      multiplier_.emplace(toolkit(), queue_.stream(), allocator_);
     }
     queue_.enter();
     multiplier_->multiply(gemm, a, b, c);
@@ -108,6 +108,10 @@ class CudaBackend final : public Backend {
 
  private:
   static constexpr std::int64_t max_blocks = std::numeric_limits<std::int32_t>::max();
+
+  [[nodiscard]] int toolkit() const {
+    return jit::system::newest_toolkit(gpu_.capability, driver_.version());
+  }
 
   KernelHandle load_kernel(const std::string& name, const std::string& binary) const {
     driver::Module module = nullptr;

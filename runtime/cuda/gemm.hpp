@@ -22,13 +22,14 @@
 
 namespace sinter::runtime::cuda {
 
-inline jit::system::CudaSearch search_cublaslt(int driver_version) {
-  return jit::system::search_toolkit("libcublasLt", "cublas", driver_version);
+/// `toolkit` is the newest major version that may be used.
+inline jit::system::CudaSearch search_cublaslt(int toolkit) {
+  return jit::system::search_toolkit("libcublasLt", "cublas", toolkit);
 }
 
 /// Whether cuBLASLt is installed. It is half a gigabyte, so where a file can be seen it is not opened.
-inline bool has_cublaslt(int driver_version) {
-  const jit::system::CudaSearch search = search_cublaslt(driver_version);
+inline bool has_cublaslt(int toolkit) {
+  const jit::system::CudaSearch search = search_cublaslt(toolkit);
   const auto is_file = [](const std::string& name) { return name.find('/') != std::string::npos; };
   const auto opens = [](const std::string& name) {
     return static_cast<bool>(jit::system::SharedLibrary(name));
@@ -42,8 +43,8 @@ inline bool has_cublaslt(int driver_version) {
 class Multiplier {
  public:
   /// Make it outside stream capture. It takes its workspace from `allocator`.
-  Multiplier(int driver_version, driver::Stream stream, CachingAllocator& allocator)
-      : api_{open(driver_version)}, stream_(stream) {
+  Multiplier(int toolkit, driver::Stream stream, CachingAllocator& allocator)
+      : api_{open(toolkit)}, stream_(stream) {
     check(api_.create, &handle_);
     workspace_ = allocator.allocate_uncounted(workspace_bytes);
   }
@@ -86,18 +87,18 @@ class Multiplier {
     std::optional<cublaslt::Algorithm> algorithm;  ///< Without one, cuBLASLt looks again in each call.
   };
 
-  static jit::system::SharedLibrary open(int driver_version) {
-    jit::system::CudaSearch search = search_cublaslt(driver_version);
+  static jit::system::SharedLibrary open(int toolkit) {
+    jit::system::CudaSearch search = search_cublaslt(toolkit);
     for (const std::string& candidate : search.candidates()) {
       jit::system::SharedLibrary library(candidate);
       if (library) return library;
       search.reject(library.failure());
     }
-    throw DeviceError(
-        ir::text("found no cuBLASLt for a driver for CUDA ", jit::system::cuda_version_text(driver_version),
-                 ". Install the CUDA toolkit or its wheel (pip install nvidia-cublas",
-                 driver_version < 13000 ? "-cu12" : "",
-                 "), or set SINTER_CUDA_LIBRARIES to the folder that holds it.", search.report()));
+    throw DeviceError(ir::text("found no cuBLASLt that suits this GPU and driver. Install the CUDA ", toolkit,
+                               " toolkit or its wheel (pip install nvidia-cublas",
+                               toolkit == 12 ? "-cu12" : "",
+                               "), or set SINTER_CUDA_LIBRARIES to the folder that holds libcublasLt.so.",
+                               toolkit, ".", search.report()));
   }
 
   /// The alignment in bytes of every matrix of a batch, up to the 256 that heuristics would assume.
@@ -181,9 +182,9 @@ class Multiplier {
     const cublaslt::Status status =
         api_.get_heuristic(handle_, plan.matmul.get(), plan.b.get(), plan.a.get(), plan.c.get(), plan.c.get(),
                            preference.get(), 1, &best, &found);
-    if (status != cublaslt::Status::not_supported) check_status(status, api_.get_heuristic.name());
-    if (status != cublaslt::Status::success || found == 0 || best.state != cublaslt::Status::success)
-      return std::nullopt;
+    if (status == cublaslt::Status::not_supported) return std::nullopt;
+    check_status(status, api_.get_heuristic.name());
+    if (found == 0 || best.state != cublaslt::Status::success) return std::nullopt;
     return best.algorithm;
   }
 

@@ -54,12 +54,13 @@ TEST_CASE("libraries are looked for in the loader's path, toolkits, conda and wh
   const ScopedVariable chosen("SINTER_CUDA_LIBRARIES", root / "chosen"), home("CUDA_HOME", root / "home"),
       path("CUDA_PATH", root / "path"), conda("CONDA_PREFIX", root / "conda"),
       venv("VIRTUAL_ENV", root / "venv");
-  const auto candidates = [](int driver) {
-    return sys::search_toolkit("libexample", "example", driver).candidates();
+  const auto candidates = [](int driver, int gpu = 90) {
+    return sys::search_toolkit("libexample", "example", sys::newest_toolkit(gpu, driver)).candidates();
   };
 
   CHECK(candidates(13000) == expected);
   CHECK(candidates(12080) == std::vector{expected[1], expected[2], expected[6]});
+  CHECK(candidates(13000, 70) == candidates(12080));
   const std::string only = root.write("chosen/libexample.so.12", "");
   CHECK(candidates(13000) == std::vector{only});
 }
