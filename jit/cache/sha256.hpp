@@ -10,8 +10,8 @@
 
 namespace sinter::jit::cache {
 
-/// Mixes one 64-byte block into `state`.
-inline void sha256_block(std::array<std::uint32_t, 8>& state, const char* block) {
+/// Mixes the first 64 bytes of `block` into `state`.
+inline void sha256_block(std::array<std::uint32_t, 8>& state, std::string_view block) {
   // The first 32 fractional bits of the cube roots of the first 64 primes.
   static constexpr std::uint32_t round_constants[64] = {
       0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
@@ -24,7 +24,9 @@ inline void sha256_block(std::array<std::uint32_t, 8>& state, const char* block)
       0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2};
 
   std::uint32_t schedule[64] = {};
-  for (int i = 0; i < 64; ++i) schedule[i / 4] = schedule[i / 4] << 8 | static_cast<std::uint8_t>(block[i]);
+  for (std::size_t i = 0; i < 64; ++i) {
+    schedule[i / 4] = schedule[i / 4] << 8 | static_cast<std::uint8_t>(block[i]);
+  }
   for (int i = 16; i < 64; ++i) {
     const std::uint32_t x = schedule[i - 15], y = schedule[i - 2];
     schedule[i] = schedule[i - 16] + (std::rotr(x, 7) ^ std::rotr(x, 18) ^ (x >> 3)) + schedule[i - 7] +
@@ -49,12 +51,12 @@ inline std::string sha256(std::string_view message) {
   std::array<std::uint32_t, 8> state = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
                                         0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
   const std::uint64_t bits = std::uint64_t{message.size()} * 8;
-  for (; message.size() >= 64; message.remove_prefix(64)) sha256_block(state, message.data());
+  for (; message.size() >= 64; message.remove_prefix(64)) sha256_block(state, message);
 
   std::string tail = std::string(message) + '\x80';
   tail.resize(tail.size() <= 56 ? 56 : 120);
   for (int shift = 56; shift >= 0; shift -= 8) tail += static_cast<char>(bits >> shift);
-  for (std::size_t at = 0; at < tail.size(); at += 64) sha256_block(state, tail.data() + at);
+  for (std::size_t at = 0; at < tail.size(); at += 64) sha256_block(state, std::string_view(tail).substr(at));
 
   std::string digits;
   for (const std::uint32_t word : state) {

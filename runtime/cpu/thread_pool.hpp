@@ -91,7 +91,7 @@ class ThreadPool {
   /// Runs what is left of a share, and returns the number of chunks that it ran.
   int drain(int owner) {
     int finished = 0;
-    for (; const int left = share(owner).take(); ++finished) {
+    for (int left = share(owner).take(); left > 0; left = share(owner).take(), ++finished) {
       job_.run_chunk(std::int64_t{owner + 1} * job_.chunks_per_share - left);
     }
     return finished;

@@ -62,8 +62,12 @@ TEST_CASE("a kernel runs on every element, before and after a fork") {
 TEST_CASE("kernels get full vectors, libm, wrapping integers and no contraction") {
   const std::string code =
       ir::text("typedef float V __attribute__((vector_size(", backend().target().vector_bytes, ")));", R"(
-    #ifdef __x86_64__
-    _Static_assert(sizeof(V) == __BIGGEST_ALIGNMENT__, "vector_bytes is the widest register");
+    #if defined(__AVX512F__)
+    _Static_assert(sizeof(V) == 64, "");
+    #elif defined(__AVX2__) && defined(__FMA__)
+    _Static_assert(sizeof(V) == 32, "");
+    #else
+    _Static_assert(sizeof(V) == 16, "");
     #endif
     float sinf(float);
     void probe(const unsigned long* arguments, long begin, long end) {
@@ -133,7 +137,8 @@ TEST_CASE_TEMPLATE("the back end multiplies exactly where its target says so", T
   CHECK(error_of(product).empty() == offered);
 }
 
-TEST_CASE("every installed library gets every form of product right") {
+TEST_CASE("every installed library gets every form of product right" *
+          doctest::skip(!runtime::cpu::has_blas<float>())) {
   check_library(runtime::cpu::open_onednn());
   check_library(runtime::cpu::open_blis<float>());
   check_library(runtime::cpu::open_blis<double>());

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <memory>
 #include <numeric>
+#include <optional>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -92,6 +94,17 @@ TEST_CASE("every call works from a thread that has never used CUDA") {
   on_new_thread([&] { result = x->read(); });
   on_new_thread([&] { x.reset(); });
   CHECK(result == std::vector<float>(7777, 7));
+}
+
+TEST_CASE("calls to the first and the last GPU may alternate") {
+  runtime::Backend* const backends[] = {&gpu(), &runtime::cuda::backend(runtime::cuda::probe().devices - 1)};
+  const DeviceArray<float> x[] = {{*backends[0], {1}}, {*backends[1], {2}}};
+  for (const int i : {0, 1, 0, 1}) {
+    const jit::KernelSource source = affine_source(*backends[i], 1);
+    launch_affine(*backends[i], backends[i]->load({&source, 1})[0], x[i], 2);
+  }
+  CHECK(x[0].read()[0] == 7);
+  CHECK(x[1].read()[0] == 11);
 }
 
 TEST_CASE("out of memory frees blocks that queued work still uses, throws, and leaves the GPU usable") {

@@ -100,6 +100,6 @@ inline std::string run_worker(const std::string& mode, std::vector<std::string> 
 
 #define CHECK_MENTIONS(text, part)                                       \
   do {                                                                   \
-    const std::string whole = (text);                                    \
+    const std::string& whole = (text);                                   \
     CHECK_MESSAGE(whole.find(part) != std::string::npos, "in: ", whole); \
   } while (false)
