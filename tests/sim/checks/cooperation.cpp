@@ -86,11 +86,11 @@ TEST_CASE("softmax in place, by shuffles and shared memory") {
       const std::vector<float> y = gpu.download<float>(block, x.size());
       std::array<double, rows> sums{};
       for (std::size_t i = 0; i < x.size(); ++i) sums[i / width] += std::exp(double{x[i]});
-      double worst = 0;
+      double total_error = 0;
       for (std::size_t i = 0; i < x.size(); ++i) {
-        worst += std::abs(y[i] - std::exp(double{x[i]}) / sums[i / width]);
+        total_error += std::abs(y[i] - std::exp(double{x[i]}) / sums[i / width]);
       }
-      CHECK(worst < 2e-6);
+      CHECK(total_error < 2e-6);
     }
   }
 }

@@ -3,13 +3,11 @@
 
 #include <cublasLt.h>
 
-#include <functional>
 #include <optional>
 
 namespace {
 
 void ok(cublasStatus_t status) { REQUIRE(status == CUBLAS_STATUS_SUCCESS); }
-using ::ok;
 
 struct Operand {
   std::int64_t rows, columns, ld;

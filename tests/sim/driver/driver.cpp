@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <ranges>
 
 namespace sim {
 namespace {
@@ -107,8 +108,7 @@ void Driver::order_with_null_stream(Stream& stream) {
 
 void Driver::synchronize(Device& device) {
   // Newest first, so that streams which are not ordered do not run in the order that their author expects.
-  for (auto stream = device.streams.rbegin(); stream != device.streams.rend(); ++stream)
-    (*stream)->end().wait();
+  for (const auto& stream : std::views::reverse(device.streams)) stream->end().wait();
   device.null_stream->end().wait();
 }
 

@@ -4,6 +4,7 @@
 #include "machine/warp.hpp"
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -27,7 +28,7 @@ template <class T>
 Word to_word(T value) {
   if constexpr (std::is_same_v<T, float>) {
     constexpr std::uint32_t canonical_nan = 0x7fffffff;  // The only NaN that float arithmetic gives on a GPU.
-    return value == value ? std::bit_cast<std::uint32_t>(value) : canonical_nan;
+    return std::isnan(value) ? canonical_nan : std::bit_cast<std::uint32_t>(value);
   } else if constexpr (std::is_same_v<T, double>) {
     return std::bit_cast<Word>(value);
   } else {

@@ -40,7 +40,7 @@ std::size_t elf_size(const char* file) {
 
 std::string attach_ptx(std::string_view cubin, std::string_view ptx) {
   std::string image(cubin);
-  image.resize(elf_size(cubin.data()));
+  image.resize(elf_size(image.c_str()));
   return image.append(marker).append(ptx).append(1, '\0');
 }
 

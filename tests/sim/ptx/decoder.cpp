@@ -3,6 +3,7 @@
 #include "ptx/statement.hpp"
 
 #include <optional>
+#include <ranges>
 
 namespace sim::ptx {
 namespace {
@@ -154,12 +155,12 @@ class BodyDecoder {
   Symbol take_symbol() {
     const std::string_view name = cursor_.take();
     const std::string_view family = name.substr(0, name.find_last_not_of("0123456789") + 1);
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->symbols.find(name); found != scope->symbols.end()) return found->second;
-      const auto members = scope->register_families.find(family);
-      if (family != name && members != scope->register_families.end() &&
+    for (Scope& scope : std::views::reverse(scopes_)) {
+      if (const auto found = scope.symbols.find(name); found != scope.symbols.end()) return found->second;
+      const auto members = scope.register_families.find(family);
+      if (family != name && members != scope.register_families.end() &&
           std::stoull(std::string(name.substr(family.size()))) < members->second) {
-        return scope->symbols[std::string(name)] = {builder_.new_slot()};
+        return scope.symbols[std::string(name)] = {builder_.new_slot()};
       }
     }
     if (const auto symbol = globals_.find(name)) return *symbol;

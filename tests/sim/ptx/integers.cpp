@@ -2,7 +2,6 @@
 #include "ptx/statement.hpp"
 
 #include <algorithm>
-#include <optional>
 
 namespace sim::ptx {
 namespace {

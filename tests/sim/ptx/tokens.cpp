@@ -60,7 +60,7 @@ std::string Cursor::statement_text() const {
   const Token* last = next_;
   while (!last->text.empty() && last->text != ";") ++last;
   std::string text;
-  for (const char c : std::string_view(next_->text.data(), last->text.data())) {
+  for (const char c : std::string_view(next_->text.begin(), last->text.begin())) {
     if (!is_space(c)) {
       text += c;
     } else if (!text.ends_with(' ')) {
