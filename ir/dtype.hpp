@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <string_view>
 
 namespace sinter::ir {
@@ -69,6 +70,21 @@ T from_word(Word word) {
   T value;
   std::memcpy(static_cast<void*>(&value), &word, sizeof(T));
   return value;
+}
+
+/// `value` as an element of type `T`. Out of an integer's range it saturates, and NaN gives 0.
+template <Element T>
+T saturate(double value) {
+  if constexpr (std::integral<T>) {
+    if (value >= static_cast<double>(std::numeric_limits<T>::max())) return std::numeric_limits<T>::max();
+    if (value <= static_cast<double>(std::numeric_limits<T>::min())) return std::numeric_limits<T>::min();
+    if (value != value) return T{};
+  }
+  return static_cast<T>(value);
+}
+
+inline Word literal_word(DType dtype, double value) {
+  return visit(dtype, [&](auto zero) { return to_word(saturate<decltype(zero)>(value)); });
 }
 
 }  // namespace sinter::ir

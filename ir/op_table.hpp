@@ -1,0 +1,82 @@
+// The registry of ops: a Hana tuple of their declarations, and the table that is made from it.
+#pragma once
+
+#include <sinter/ir/ops/arithmetic.hpp>
+#include <sinter/ir/ops/indexing.hpp>
+#include <sinter/ir/ops/math.hpp>
+#include <sinter/ir/ops/matmul.hpp>
+#include <sinter/ir/ops/random.hpp>
+#include <sinter/ir/ops/reductions.hpp>
+#include <sinter/ir/ops/views.hpp>
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/unpack.hpp>
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+namespace sinter::ir {
+
+/// The program's input number `slot`.
+struct Input : Op<Kind::leaf, 0> {
+  static constexpr std::string_view name = "input";
+};
+
+/// A literal of a rule or a formula. The numbers in a user's statements are inputs instead.
+struct Constant : Op<Kind::leaf, 0> {
+  static constexpr std::string_view name = "constant";
+};
+
+template <class... As, class... Bs>
+constexpr auto operator+(boost::hana::basic_tuple<As...> /*a*/, boost::hana::basic_tuple<Bs...> /*b*/) {
+  return boost::hana::basic_tuple<As..., Bs...>{};
+}
+
+inline constexpr auto registry = boost::hana::basic_tuple<Input, Constant>{} + ArithmeticOps{} + MathOps{} +
+                                 ViewOps{} + IndexingOps{} + ReductionOps{} + MatmulOps{} + RandomOps{};
+
+/// An op's place in the registry.
+enum class OpId : std::uint8_t {};
+
+/// A table with `entry(Op{})` for each op. `OpId` indexes it.
+template <class Entry>
+constexpr auto tabulate(Entry entry) {
+  return boost::hana::unpack(registry, [&](auto... ops) { return std::array{entry(ops)...}; });
+}
+
+template <class Op, class... Ops>
+constexpr OpId find_op(const boost::hana::basic_tuple<Ops...>& /*ops*/) {
+  static_assert((std::is_same_v<Op, Ops> || ...),
+                "This op is not registered. Add it to its file's tuple of ops.");
+  std::uint8_t index = 0;
+  static_cast<void>(((std::is_same_v<Op, Ops> || (++index, false)) || ...));
+  return OpId{index};
+}
+
+template <class Op>
+inline constexpr OpId id_of = find_op<Op>(registry);
+
+/// What an op's declaration says, as data.
+struct OpInfo {
+  std::string_view name, infix;
+  Kind kind;
+  int arity, reads, conditions;
+  bool is_predicate, is_commutative, is_costly;
+  OpId combine{};  ///< Reductions only, like `identity`.
+  double identity = 0;
+};
+
+inline constexpr auto op_table = tabulate([]<class Op>(Op) {
+  OpInfo info{Op::name,       Op::infix,        Op::kind,           Op::arity,    Op::reads,
+              Op::conditions, Op::is_predicate, Op::is_commutative, Op::is_costly};
+  if constexpr (Op::kind == Kind::reduce) {
+    info.combine = id_of<typename Op::Combine>;
+    info.identity = Op::identity;
+  }
+  return info;
+});
+
+constexpr const OpInfo& info(OpId op) { return op_table[static_cast<std::size_t>(op)]; }
+
+}  // namespace sinter::ir

@@ -1,0 +1,163 @@
+// Mathematical functions and activations.
+//
+// To add one, declare it here and give it a `slope` in autodiff/slopes.hpp. Either `define` it from other
+// ops, or name it after a C math function and say what it means in `eval`.
+#pragma once
+
+#include <sinter/ir/ops/arithmetic.hpp>
+
+#include <boost/hana/basic_tuple.hpp>
+
+#include <cmath>
+#include <numbers>
+
+namespace sinter::ir {
+
+template <int Arity = 1>
+struct Transcendental : Elementwise<Arity> {
+  static constexpr bool is_costly = true;
+};
+
+struct Abs : Elementwise<1, Domain::numeric> {
+  static constexpr std::string_view name = "abs";
+  static double eval(double x) { return std::fabs(x); }
+  static auto eval(std::int64_t x) { return x < 0 ? -wrapping(x) : wrapping(x); }
+};
+
+struct Floor : Elementwise<1> {
+  static constexpr std::string_view name = "floor";
+  static double eval(double x) { return std::floor(x); }
+};
+
+struct Exp : Transcendental<> {
+  static constexpr std::string_view name = "exp";
+  static double eval(double x) { return std::exp(x); }
+};
+
+struct Expm1 : Transcendental<> {
+  static constexpr std::string_view name = "expm1";
+  static double eval(double x) { return std::expm1(x); }
+};
+
+struct Log : Transcendental<> {
+  static constexpr std::string_view name = "log";
+  static double eval(double x) { return std::log(x); }
+};
+
+struct Log1p : Transcendental<> {
+  static constexpr std::string_view name = "log1p";
+  static double eval(double x) { return std::log1p(x); }
+};
+
+struct Sqrt : Transcendental<> {
+  static constexpr std::string_view name = "sqrt";
+  static double eval(double x) { return std::sqrt(x); }
+};
+
+struct Sin : Transcendental<> {
+  static constexpr std::string_view name = "sin";
+  static double eval(double x) { return std::sin(x); }
+};
+
+struct Cos : Transcendental<> {
+  static constexpr std::string_view name = "cos";
+  static double eval(double x) { return std::cos(x); }
+};
+
+struct Tanh : Transcendental<> {
+  static constexpr std::string_view name = "tanh";
+  static double eval(double x) { return std::tanh(x); }
+};
+
+struct Erf : Transcendental<> {
+  static constexpr std::string_view name = "erf";
+  static double eval(double x) { return std::erf(x); }
+};
+
+struct Erfc : Transcendental<> {
+  static constexpr std::string_view name = "erfc";
+  static double eval(double x) { return std::erfc(x); }
+};
+
+struct Pow : Transcendental<2> {
+  static constexpr std::string_view name = "pow";
+  static double eval(double base, double exponent) { return std::pow(base, exponent); }
+};
+
+struct Square : Elementwise<1, Domain::numeric> {
+  static constexpr std::string_view name = "square";
+  static constexpr auto define(auto x) { return x * x; }
+};
+
+struct Rsqrt : Elementwise<1> {
+  static constexpr std::string_view name = "rsqrt";
+  static constexpr auto define(auto x) { return 1 / sqrt(x); }
+};
+
+struct Sigmoid : Elementwise<1> {
+  static constexpr std::string_view name = "sigmoid";
+  static constexpr auto define(auto x) { return 1 / (1 + exp(-x)); }
+};
+
+struct Softplus : Elementwise<1> {
+  static constexpr std::string_view name = "softplus";
+  static constexpr auto define(auto x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
+};
+
+struct Relu : Elementwise<1, Domain::numeric> {
+  static constexpr std::string_view name = "relu";
+  static constexpr auto define(auto x) { return maximum(x, 0); }
+};
+
+struct Silu : Elementwise<1> {
+  static constexpr std::string_view name = "silu";
+  static constexpr auto define(auto x) { return x * sigmoid(x); }
+};
+
+struct Gelu : Elementwise<1> {
+  static constexpr std::string_view name = "gelu";
+  /// The normal distribution function. `1 + erf` would lose the negative tail.
+  static constexpr auto gate(auto x) { return 0.5 * op<Erfc>(x * (-1 / std::numbers::sqrt2)); }
+  static constexpr auto define(auto x) { return x * gate(x); }
+};
+
+struct GeluTanh : Elementwise<1> {
+  static constexpr std::string_view name = "gelu_tanh";
+  static constexpr double linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  static constexpr double cubic = 0.044715 * linear;
+  /// (1 + tanh(u)) / 2 is sigmoid(2u), which is both cheaper and accurate in the negative tail.
+  static constexpr auto gate(auto x) { return sigmoid(x * (linear + cubic * (x * x))); }
+  static constexpr auto define(auto x) { return x * gate(x); }
+};
+
+using MathOps = boost::hana::basic_tuple<Abs, Floor, Exp, Expm1, Log, Log1p, Sqrt, Sin, Cos, Tanh, Erf, Erfc,
+                                         Pow, Square, Rsqrt, Sigmoid, Softplus, Relu, Silu, Gelu, GeluTanh>;
+
+}  // namespace sinter::ir
+
+namespace sinter {
+
+SINTER_UNARY_FUNCTION(abs, Abs)
+SINTER_UNARY_FUNCTION(floor, Floor)
+SINTER_UNARY_FUNCTION(exp, Exp)
+SINTER_UNARY_FUNCTION(expm1, Expm1)
+SINTER_UNARY_FUNCTION(log, Log)
+SINTER_UNARY_FUNCTION(log1p, Log1p)
+SINTER_UNARY_FUNCTION(sqrt, Sqrt)
+SINTER_UNARY_FUNCTION(rsqrt, Rsqrt)
+SINTER_UNARY_FUNCTION(square, Square)
+SINTER_UNARY_FUNCTION(sin, Sin)
+SINTER_UNARY_FUNCTION(cos, Cos)
+SINTER_UNARY_FUNCTION(tanh, Tanh)
+SINTER_UNARY_FUNCTION(erf, Erf)
+SINTER_UNARY_FUNCTION(sigmoid, Sigmoid)
+SINTER_UNARY_FUNCTION(softplus, Softplus)
+SINTER_UNARY_FUNCTION(relu, Relu)
+SINTER_UNARY_FUNCTION(silu, Silu)
+/// The exact GELU, through the error function.
+SINTER_UNARY_FUNCTION(gelu, Gelu)
+/// The tanh approximation of GELU, as in GPT-2.
+SINTER_UNARY_FUNCTION(gelu_tanh, GeluTanh)
+SINTER_BINARY_FUNCTION(pow, Pow)
+
+}  // namespace sinter
