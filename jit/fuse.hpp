@@ -1,0 +1,152 @@
+// Chooses which stages to join, and keeps the rest in an order that respects their dependencies.
+#pragma once
+
+#include <sinter/jit/join.hpp>
+#include <sinter/jit/staging.hpp>
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+namespace sinter::jit {
+
+/// Greedy: first consumers with their producers, which saves a write and a read; then siblings that read
+/// or fill the same buffer, which saves a read or a launch.
+class Fuser {
+ public:
+  explicit Fuser(Staged& staged) : staged_(staged), users_(staged.buffers.size()) {
+    for (Stage& stage : staged.stages) {
+      const int id = static_cast<int>(groups_.size());
+      Group group{std::move(stage), id, id, {}};
+      for (const int buffer : group.stage.reads()) {
+        group.producers.insert(users(buffer).writers.begin(), users(buffer).writers.end());
+        users(buffer).readers.push_back(id);
+      }
+      for (const int buffer : group.stage.writes()) users(buffer).writers.push_back(id);
+      groups_.push_back(std::move(group));
+      order_.push_back(id);
+    }
+  }
+
+  void run() && {
+    while (sweep(&Fuser::producers_of) || sweep(&Fuser::siblings_of)) {
+    }
+    staged_.stages.clear();
+    for (const int id : order_) {
+      if (id != none) staged_.stages.push_back(std::move(group(id).stage));
+    }
+  }
+
+ private:
+  struct Group {
+    Stage stage;
+    int leader;  // The group that it was joined into, or itself.
+    int place;   // In `order_`.
+    std::set<int> producers;
+  };
+
+  struct Users {
+    std::vector<int> readers, writers;
+  };
+
+  Group& group(int id) { return groups_[static_cast<std::size_t>(id)]; }
+  Users& users(int buffer) { return users_[static_cast<std::size_t>(buffer)]; }
+
+  int leader(int id) {
+    while (group(id).leader != id) id = group(id).leader = group(group(id).leader).leader;
+    return id;
+  }
+
+  /// Tries to join each group with its candidates, nearest first. Returns whether any were joined.
+  bool sweep(std::vector<int> (Fuser::*candidates_of)(int)) {
+    bool changed = false;
+    for (int id = 0; id < static_cast<int>(groups_.size()); ++id) {
+      if (leader(id) != id || group(id).stage.gemm) continue;
+      std::set<std::pair<int, int>> by_distance;
+      for (const int candidate : (this->*candidates_of)(id)) {
+        const int distance = group(id).place - group(leader(candidate)).place;
+        if (distance > 0) by_distance.emplace(distance, leader(candidate));
+      }
+      for (const auto& [distance, candidate] : by_distance) changed |= try_join(candidate, id);
+    }
+    return changed;
+  }
+
+  std::vector<int> producers_of(int id) { return {group(id).producers.begin(), group(id).producers.end()}; }
+
+  /// The last few earlier stages that use a buffer that this one reads in full, or helps to fill.
+  std::vector<int> siblings_of(int id) {
+    constexpr std::ptrdiff_t reach = 8;
+    std::vector<int> siblings;
+    const auto add_last = [&](const std::vector<int>& stages) {
+      const auto end = std::lower_bound(stages.begin(), stages.end(), id);
+      siblings.insert(siblings.end(), end - std::min(reach, end - stages.begin()), end);
+    };
+    const Kernel& kernel = group(id).stage.kernel;
+    for (const Access& load : kernel.loads) {
+      if (load.kind == Access::Kind::memory &&
+          load.layout.footprint(kernel.domain) == kernel.domain.elements()) {
+        add_last(users(load.buffer).readers);
+      }
+    }
+    for (const Store& store : kernel.stores) add_last(users(store.access.buffer).writers);
+    return siblings;
+  }
+
+  /// The groups after `first` that `second` needs, or nothing if one of them needs `first`.
+  std::optional<std::set<int>> needed_between(int first, int second) {
+    std::set<int> needed;
+    for (std::vector<int> pending{second}; !pending.empty();) {
+      const int id = pending.back();
+      pending.pop_back();
+      for (const int member : group(id).producers) {
+        const int producer = leader(member);
+        if (producer == first && id != second) return std::nullopt;
+        if (producer != id && group(producer).place > group(first).place && needed.insert(producer).second) {
+          pending.push_back(producer);
+        }
+      }
+    }
+    return needed;
+  }
+
+  bool try_join(int first, int second) {
+    if (group(first).stage.gemm || group(first).place > group(second).place) return false;
+    const auto is_read_elsewhere = [&](int buffer) {
+      const Users& all = users(buffer);
+      return staged_.buffers[static_cast<std::size_t>(buffer)].role == Buffer::Role::result ||
+             all.writers.size() > 1 || std::any_of(all.readers.begin(), all.readers.end(), [&](int reader) {
+               return leader(reader) != first && leader(reader) != second;
+             });
+    };
+    std::optional<Kernel> joined =
+        join(group(first).stage.kernel, group(second).stage.kernel, is_read_elsewhere);
+    if (!joined) return false;
+    const std::optional<std::set<int>> needed = needed_between(first, second);
+    if (!needed) return false;
+
+    reorder(first, second, *needed);
+    group(second).stage.kernel = std::move(*joined);
+    group(second).producers.merge(group(first).producers);
+    group(first).leader = second;
+    return true;
+  }
+
+  /// The joined group goes after what `second` needs, and before everything else that lay between the two.
+  void reorder(int first, int second, const std::set<int>& needed) {
+    const auto begin = order_.begin() + group(first).place, end = order_.begin() + group(second).place + 1;
+    *begin = none;
+    std::rotate(begin, end - 1, end);
+    std::stable_partition(begin, end, [&](int id) { return needed.contains(id); });
+    for (auto at = begin; at != end; ++at) {
+      if (*at != none) group(*at).place = static_cast<int>(at - order_.begin());
+    }
+  }
+
+  Staged& staged_;
+  std::vector<Users> users_;  // By buffer.
+  std::vector<Group> groups_;
+  std::vector<int> order_;  // `none` where a group was joined away.
+};
+
+}  // namespace sinter::jit

@@ -1,0 +1,125 @@
+// Whether two kernels can be one, and that kernel.
+//
+// There is one rule and no list of patterns: both must run over a common domain, and the second may read
+// what the first stores only at the very point where it is stored. A reduction's result has stride 0 along
+// the reduced axes, so its consumers meet the rule for a whole row.
+#pragma once
+
+#include <sinter/jit/kernel.hpp>
+
+#include <optional>
+
+namespace sinter::jit {
+
+/// The coarsest shape that splits the axes of both, which have the same number of elements.
+inline std::optional<Shape> common_refinement(const Shape& a, const Shape& b) {
+  Shape fine;
+  std::int64_t left_of_a = 1, left_of_b = 1;
+  for (int i = 0, j = 0; left_of_a > 1 || i < a.rank();) {
+    if (left_of_a == 1) left_of_a = a[i++];
+    if (left_of_b == 1) left_of_b = b[j++];
+    const std::int64_t extent = std::min(left_of_a, left_of_b);
+    if (left_of_a % extent != 0 || left_of_b % extent != 0) return std::nullopt;
+    fine.push_back(extent);
+    left_of_a /= extent;
+    left_of_b /= extent;
+  }
+  return fine;
+}
+
+/// Splits the axes of `kernel` into those of `fine`, leaving out the reduced ones if `kept_only`.
+inline void subdivide(Kernel& kernel, const Shape& fine, bool kept_only) {
+  Shape domain;
+  ir::AxisSet reduced;
+  for (int axis = 0, next = 0; axis < kernel.domain.rank(); ++axis) {
+    const bool is_reduced = kernel.reduced.contains(axis);
+    for (std::int64_t left = kernel.domain[axis]; left > 1; left /= domain.back()) {
+      if (is_reduced) reduced.insert(domain.rank());
+      domain.push_back(is_reduced && kept_only ? left : fine[next++]);
+    }
+  }
+  kernel.reshape(domain);
+  kernel.reduced = reduced;
+}
+
+/// Brings a kernel without reductions to the domain of `other`, to run once per row of it.
+inline bool align_with_rows(Kernel& kernel, Kernel& other) {
+  const Shape rows = other.reduced.remove(other.domain);
+  if (!kernel.reduced.empty() || kernel.domain.elements() != rows.elements()) return false;
+  const std::optional<Shape> fine = common_refinement(rows, kernel.domain);
+  if (!fine) return false;
+  subdivide(other, *fine, true);
+  kernel.reshape(other.reduced.collapse(other.domain));
+  kernel.domain = other.domain;
+  kernel.reduced = other.reduced;
+  return true;
+}
+
+/// Rewrites two coalesced kernels over one domain, if they have one.
+inline bool align(Kernel& a, Kernel& b) {
+  if (a.domain.elements() != b.domain.elements()) return align_with_rows(a, b) || align_with_rows(b, a);
+  const std::optional<Shape> fine = common_refinement(a.domain, b.domain);
+  if (!fine) return false;
+  subdivide(a, *fine, false);
+  subdivide(b, *fine, false);
+  if (a.reduced.empty()) a.reduced = b.reduced;
+  if (b.reduced.empty()) b.reduced = a.reduced;
+  return a.reduced == b.reduced;
+}
+
+/// Whether `second` takes nothing from `first` but values that `first` has in hand at the same point.
+inline bool reads_only_in_place(const Kernel& first, const Kernel& second) {
+  const auto stores = [&](auto matches) {
+    return std::any_of(first.stores.begin(), first.stores.end(), matches);
+  };
+  for (const ir::Instruction& instruction : second.body.instructions) {
+    if (!is_load(instruction)) continue;
+    const Access& load = second.load_of(instruction);
+    if (!stores([&](const Store& store) { return load.is_in(store.access.buffer); })) continue;
+    if (instruction.is<ir::Gather>() || !stores([&](const Store& store) { return store.access == load; }))
+      return false;
+  }
+  return std::none_of(second.stores.begin(), second.stores.end(), [&](const Store& own) {
+    return own.kind == Store::Kind::over_zeros && stores([&](const Store& store) {
+             return store.kind == Store::Kind::plain && store.access.buffer == own.access.buffer;
+           });
+  });
+}
+
+/// `first` must not depend on `second`. Only stores to buffers that are `still_needed` are kept.
+template <class StillNeeded>
+std::optional<Kernel> join(Kernel first, Kernel second, StillNeeded still_needed) {
+  if (first.scatters() || second.scatters() || !align(first, second) || !reads_only_in_place(first, second)) {
+    return std::nullopt;
+  }
+
+  KernelBuilder builder;
+  ir::Ids values = builder.include(first);
+  values.append(builder.include(second, [&](const Access& load) {
+    for (std::size_t i = 0; i < first.stores.size(); ++i) {
+      if (first.stores[i].access == load) return values[static_cast<int>(i)];
+    }
+    return none;
+  }));
+
+  first.stores.insert(first.stores.end(), second.stores.begin(), second.stores.end());
+  ir::Ids outputs;
+  std::vector<Store> stores;
+  for (std::size_t i = 0; i < first.stores.size(); ++i) {
+    if (!still_needed(first.stores[i].access.buffer)) continue;
+    outputs.push_back(values[static_cast<int>(i)]);
+    stores.push_back(first.stores[i]);
+  }
+  Kernel joined = builder.finish(first.domain, outputs);
+  joined.reduced = first.reduced;
+  joined.stores = std::move(stores);
+  joined.coalesce();
+
+  const bool races_on_status = joined.has<ir::CheckIndex>() && joined.any_access([](const Access& access) {
+    return access.is_in(status_buffer);
+  });
+  if (races_on_status || !kernel_budget.admits(joined)) return std::nullopt;
+  return joined;
+}
+
+}  // namespace sinter::jit

@@ -1,0 +1,127 @@
+// Gives a kernel its loops: the order of the axes, the axis to vectorise, and the passes over each row.
+#pragma once
+
+#include <sinter/jit/kernel.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <vector>
+
+namespace sinter::jit {
+
+/// The axis along which the most memory is contiguous; the innermost, in a tie.
+inline int choose_vector_axis(const Kernel& kernel) {
+  int best = 0;
+  double best_score = -1e300;
+  for (int axis = 0; axis < kernel.domain.rank(); ++axis) {
+    double score = 0;
+    static_cast<void>(kernel.any_access([&](const Access& access) {
+      const std::int64_t stride = access.kind == Access::Kind::memory ? access.layout.strides[axis] : 0;
+      const auto elements = static_cast<double>(access.layout.footprint(kernel.domain));
+      score += stride == 0 ? 0 : std::abs(stride) == 1 ? elements : -elements;
+      return false;
+    }));
+    if (score >= best_score) std::tie(best, best_score) = std::pair(axis, score);
+  }
+  return best;
+}
+
+/// A kernel whose kept axes come before its reduced ones. A *row* is one point of the kept axes.
+///
+/// Vector lanes run along the last reduced axis or, `across_rows`, along the last kept one. A kernel
+/// with no reduction is all rows, and no passes.
+struct LoopNest {
+  /// What a value changes with.
+  struct Value {
+    bool per_row = false;
+    bool per_element = false;  ///< Within a row.
+    bool per_lane = false;
+    bool is_costly = false;  ///< To recompute from loads and from what the row has in hand.
+    int phase = 0;           ///< How many passes over the row must come first.
+  };
+
+  explicit LoopNest(Kernel source) : kernel(std::move(source)) {
+    order_axes();
+    for (int id = 0; id < kernel.body.size(); ++id) values_.push_back(classify(kernel.body[id]));
+    for (int id = 0; id < kernel.body.size(); ++id) passes = std::max(passes, value(id).phase);
+    for (int i = 0; i < store_count(); ++i) {
+      if (stores_per_element(i)) passes = std::max(passes, value(kernel.body.outputs[i]).phase + 1);
+    }
+  }
+
+  [[nodiscard]] const Value& value(int id) const { return values_[static_cast<std::size_t>(id)]; }
+  [[nodiscard]] int rank() const { return kernel.domain.rank(); }
+  [[nodiscard]] std::int64_t rows() const { return Shape(kernel.domain.part(0, kept_rank)).elements(); }
+  [[nodiscard]] std::int64_t row_length() const { return kernel.domain.elements() / rows(); }
+  [[nodiscard]] int store_count() const { return static_cast<int>(kernel.stores.size()); }
+  [[nodiscard]] const Store& store(int i) const { return kernel.stores[static_cast<std::size_t>(i)]; }
+  [[nodiscard]] bool is_reduction(int id) const {
+    return ir::info(kernel.body[id].op).kind == ir::Kind::reduce;
+  }
+
+  [[nodiscard]] bool stores_per_element(int i) const {
+    return moves(store(i).access, kept_rank, rank()) || (kernel.scatters() && kept_rank < rank());
+  }
+
+  Kernel kernel;
+  int kept_rank = 0;
+  int vector_axis = 0;
+  bool across_rows = true;
+  int passes = 0;
+
+ private:
+  static bool moves(const Access& access, int first_axis, int last_axis) {
+    return std::any_of(access.layout.strides.begin() + first_axis, access.layout.strides.begin() + last_axis,
+                       [](std::int64_t stride) { return stride != 0; });
+  }
+
+  void order_axes() {
+    if (kernel.domain.empty()) {
+      kernel.reshape({1});
+      kept_rank = 1;
+      return;
+    }
+    const int vectorised = choose_vector_axis(kernel);
+    across_rows = !kernel.reduced.contains(vectorised);
+    ir::Ints order = ir::Window::whole(kernel.domain).source;
+    const auto depth = [&](std::int64_t axis) {
+      return std::tuple(kernel.reduced.contains(static_cast<int>(axis)), axis == vectorised, axis);
+    };
+    std::sort(order.begin(), order.end(),
+              [&](std::int64_t a, std::int64_t b) { return depth(a) < depth(b); });
+
+    const int kept = kernel.reduced.remove(kernel.domain).rank();
+    kernel.view(ir::Window::permutation(kernel.domain, order));
+    kernel.reduced = {};
+    for (int axis = kept; axis < rank(); ++axis) kernel.reduced.insert(axis);
+    kernel.coalesce();
+    kept_rank = kernel.reduced.remove(kernel.domain).rank();
+    vector_axis = (across_rows ? kept_rank : rank()) - 1;
+  }
+
+  [[nodiscard]] Value classify(const ir::Instruction& instruction) const {
+    Value result;
+    if (is_load(instruction)) {
+      const Access& load = kernel.load_of(instruction);
+      result.per_row = moves(load, 0, kept_rank);
+      result.per_element = moves(load, kept_rank, rank());
+      result.per_lane = moves(load, vector_axis, vector_axis + 1);
+    }
+    result.is_costly = ir::info(instruction.op).is_costly;
+    for (const int id : instruction.operands) {
+      if (id == none) continue;
+      result.per_row |= value(id).per_row;
+      result.per_element |= value(id).per_element;
+      result.per_lane |= value(id).per_lane;
+      result.is_costly |= value(id).is_costly && value(id).per_element;
+      result.phase = std::max(result.phase, value(id).phase);
+    }
+    if (ir::info(instruction.op).kind != ir::Kind::reduce) return result;
+    return {.per_row = true, .per_lane = across_rows, .phase = result.phase + 1};
+  }
+
+  std::vector<Value> values_;
+};
+
+}  // namespace sinter::jit

@@ -1,0 +1,84 @@
+// Places a plan's temporaries in one arena by liveness, and finds the inputs that results may overwrite.
+#pragma once
+
+#include <sinter/jit/staging.hpp>
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <vector>
+
+namespace sinter::jit {
+
+/// The last stage that touches each buffer, or `none`.
+inline ir::Ids last_uses(const Staged& staged) {
+  ir::Ids last = ir::Ids::filled(static_cast<int>(staged.buffers.size()), none);
+  for (std::size_t i = 0; i < staged.stages.size(); ++i) {
+    for (const int buffer : staged.stages[i].reads()) last[buffer] = static_cast<int>(i);
+    for (const int buffer : staged.stages[i].writes()) last[buffer] = static_cast<int>(i);
+  }
+  return last;
+}
+
+/// First fit, in the order of execution. Returns the arena's size.
+inline std::int64_t place_temporaries(Staged& staged) {
+  constexpr std::int64_t alignment = 256;
+  const ir::Ids last = last_uses(staged);
+  ir::Flags placed = ir::Flags::filled(last.size(), false);
+  std::map<std::int64_t, int> live;  // Buffers by offset.
+  std::int64_t arena_bytes = 0;
+  const auto buffer_at = [&](int id) -> Buffer& { return staged.buffers[static_cast<std::size_t>(id)]; };
+  const auto end_of = [&](int id) {
+    return buffer_at(id).arena_offset + (buffer_at(id).bytes + alignment - 1) / alignment * alignment;
+  };
+
+  for (std::size_t i = 0; i < staged.stages.size(); ++i) {
+    std::erase_if(live, [&](const auto& entry) { return last[entry.second] < static_cast<int>(i); });
+    for (const int id : staged.stages[i].writes()) {
+      Buffer& buffer = buffer_at(id);
+      if (buffer.role != Buffer::Role::temporary || std::exchange(placed[id], true)) continue;
+      for (const auto& [offset, other] : live) {
+        if (buffer.arena_offset + buffer.bytes <= offset) break;
+        buffer.arena_offset = end_of(other);
+      }
+      live.emplace(buffer.arena_offset, id);
+      arena_bytes = std::max(arena_bytes, end_of(id));
+    }
+  }
+  return arena_bytes;
+}
+
+/// A result may take an input's memory if its kernel is the last to read that input, and reads each
+/// element only where it then writes it. Whether anyone else still holds the input is a run-time matter.
+inline void find_donors(Staged& staged, std::span<const InputSpec> inputs) {
+  ir::Ids last = last_uses(staged), writers = ir::Ids::filled(last.size(), 0);
+  for (const Result& result : staged.results) {
+    if (result.buffer != none) last[result.buffer] = none;
+  }
+  for (const Stage& stage : staged.stages) {
+    for (const int buffer : stage.writes()) ++writers[buffer];
+  }
+
+  for (std::size_t i = 0; i < staged.stages.size(); ++i) {
+    const Kernel& kernel = staged.stages[i].kernel;
+    // A kernel with reductions passes over its inputs more than once.
+    if (staged.stages[i].gemm || !kernel.reduced.empty()) continue;
+    for (const Store& store : kernel.stores) {
+      Buffer& result = staged.buffers[static_cast<std::size_t>(store.access.buffer)];
+      if (result.role != Buffer::Role::result || writers[store.access.buffer] > 1) continue;
+      for (const Access& load : kernel.loads) {
+        const int slot = load.buffer - buffer_of_input(0);
+        if (slot < 0 || slot >= static_cast<int>(inputs.size()) || last[load.buffer] != static_cast<int>(i))
+          continue;
+        if (store.replaces != none && store.replaces != load.buffer) continue;
+        const bool is_out_of_step = kernel.any_access([&](const Access& other) {
+          return other.is_in(load.buffer) && (other.layout != store.access.layout ||
+                                              other.index_stride != 0 || other.dtype != store.access.dtype);
+        });
+        if (!is_out_of_step) result.donors.push_back(slot);
+      }
+    }
+  }
+}
+
+}  // namespace sinter::jit

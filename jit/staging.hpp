@@ -1,0 +1,331 @@
+// Graph to stages. Elementwise ops, views and gathers are inlined into whatever uses them; each value
+// that must be stored gets a stage and a buffer. The fuser then joins stages and drops most buffers again.
+#pragma once
+
+#include <sinter/jit/kernel.hpp>
+#include <sinter/jit/usage.hpp>
+
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace sinter::jit {
+
+struct Staged {
+  std::vector<Buffer> buffers;
+  std::vector<Stage> stages;  ///< Writers come before readers.
+  std::vector<Result> results;
+};
+
+/// How a library can read a batch of matrices with these strides, if it can.
+inline std::optional<Gemm::Operand> as_gemm_operand(const Shape& shape, const ir::Ints& strides) {
+  if (strides[0] < 0) return std::nullopt;
+  for (const bool transposed : {false, true}) {
+    const int along = transposed ? 1 : 2, across = transposed ? 2 : 1;
+    const std::int64_t leading = shape[across] == 1 ? shape[along] : strides[across];
+    if ((shape[along] == 1 || strides[along] == 1) && leading >= shape[along]) {
+      return Gemm::Operand{transposed, leading, strides[0]};
+    }
+  }
+  return std::nullopt;
+}
+
+class Staging {
+ public:
+  Staging(const Graph& graph, std::span<const InputSpec> inputs, const Target& target)
+      : graph_(graph),
+        inputs_(inputs),
+        target_(target),
+        usage_(analyse_usage(graph)),
+        values_(usage_.size()) {
+    staged_.buffers.push_back({.role = Buffer::Role::given, .donors = {}});
+    for (const InputSpec& input : inputs) {
+      staged_.buffers.push_back({.role = Buffer::Role::given, .is_aligned = input.is_aligned, .donors = {}});
+    }
+  }
+
+  Staged run() && {
+    for (int id = 0; id < graph_.size(); ++id) {
+      if (usage(id).users == 0) continue;
+      value(id) = build(id);
+      if (should_store(id)) store(id);
+    }
+    for (const int output : graph_.outputs) staged_.results.push_back(result_of(output));
+    return std::move(staged_);
+  }
+
+ private:
+  using Kind = Node::Kind;
+
+  Kernel& value(int id) { return values_[static_cast<std::size_t>(id)]; }
+  [[nodiscard]] const Usage& usage(int id) const { return usage_[static_cast<std::size_t>(id)]; }
+
+  static Kernel loaded(const Shape& shape, const Access& access) {
+    KernelBuilder builder;
+    return builder.finish(shape, {builder.load(access).id});
+  }
+
+  static Kernel constant(const Shape& shape, double number, DType dtype) {
+    KernelBuilder builder;
+    return builder.finish(shape, {builder.body.constant(number, dtype).id});
+  }
+
+  static bool is_only(const Kernel& value, Access::Kind kind) {
+    return value.body.size() == 1 && !value.loads.empty() && value.loads[0].kind == kind;
+  }
+
+  static bool is_costly(const Kernel& value) {
+    return value.any_instruction(
+        [](const ir::Instruction& instruction) { return ir::info(instruction.op).is_costly; });
+  }
+
+  /// Whether recomputing it moves no more memory than loading it would, and takes few operations.
+  static bool is_cheap(const Kernel& value) {
+    const auto streams = std::count_if(value.loads.begin(), value.loads.end(), [&](const Access& load) {
+      return load.kind == Access::Kind::memory &&
+             load.layout.footprint(value.domain) == value.domain.elements();
+    });
+    return streams <= 1 && value.body.size() <= 20 && !is_costly(value);
+  }
+
+  bool should_store(int id) {
+    const Kernel& own = value(id);
+    if (graph_[id].is_view() || own.body.size() == 1) return false;
+    return usage(id).in_memory || (usage(id).shared && !is_cheap(own)) || !inlining_budget.admits(own);
+  }
+
+  Access allocate(const Shape& shape, DType dtype) {
+    staged_.buffers.push_back({.bytes = shape.elements() * ir::size_of(dtype), .donors = {}});
+    return {Access::Kind::memory, dtype, static_cast<int>(staged_.buffers.size()) - 1,
+            ir::Layout::dense(shape)};
+  }
+
+  void emit(Kernel kernel, const Store& store) {
+    kernel.stores = {store};
+    kernel.coalesce();
+    staged_.stages.push_back({std::move(kernel), std::nullopt});
+  }
+
+  /// Gives a value a dense buffer, from which its later users load it.
+  const Access& store(int id, int replaces = none) {
+    const Access place = allocate(graph_[id].shape, graph_[id].dtype);
+    emit(std::exchange(value(id), loaded(graph_[id].shape, place)), {place, Store::Kind::plain, replaces});
+    return value(id).loads[0];
+  }
+
+  const Access& in_memory(int id) {
+    return is_only(value(id), Access::Kind::memory) ? value(id).loads[0] : store(id);
+  }
+
+  Result result_of(int id) {
+    const Kernel& own = value(id);
+    if (is_only(own, Access::Kind::number)) return {none, {}, own.loads[0].number};
+    if (own.body.size() == 1 && own.loads.empty()) {
+      return {none, {}, Argument::literal(ir::literal_word(own.body[0].dtype, own.body[0].constant))};
+    }
+    const Access& access = in_memory(id);
+    Buffer& buffer = staged_.buffers[static_cast<std::size_t>(access.buffer)];
+    if (buffer.role == Buffer::Role::temporary) buffer.role = Buffer::Role::result;
+    return {access.buffer, access.layout, {}};
+  }
+
+  Kernel build(int id) {
+    const Node& node = graph_[id];
+    switch (node.kind) {
+      case Kind::input: {
+        const ir::Layout layout{0, inputs_[static_cast<std::size_t>(node.index)].strides};
+        return loaded(node.shape, {Access::Kind::memory, node.dtype, buffer_of_input(node.index), layout});
+      }
+      case Kind::number:
+        return loaded({}, {Access::Kind::number, node.dtype, none, {}, 0, node.number, id});
+      case Kind::constant:
+        return constant({}, node.constant, node.dtype);
+      case Kind::positions:
+        return loaded(node.shape, {Access::Kind::position, node.dtype, none, ir::Layout::dense(node.shape)});
+      case Kind::elementwise:
+        return apply(node);
+      case Kind::commit:
+        return commit(id);
+      case Kind::window:
+        return window(node);
+      case Kind::reshape:
+        return reshape(node);
+      case Kind::reduce:
+        return reduce(node);
+      case Kind::product:
+        return product(id);
+      case Kind::gather:
+        return gather(node);
+      case Kind::scatter:
+        return scatter(node);
+      case Kind::assemble:
+        break;
+    }
+    return assemble(node);
+  }
+
+  /// The node's op, applied to its operands' values.
+  Kernel apply(const Node& node) {
+    KernelBuilder builder;
+    ir::Instruction instruction{.op = node.op, .dtype = node.dtype};
+    for (int i = 0; i < node.operands.size(); ++i)
+      instruction.operands[i] = builder.include(value(node.operands[i]))[0];
+    return builder.finish(graph_[node.operands[0]].shape, {builder.body.append(instruction).id});
+  }
+
+  Kernel commit(int id) {
+    const Node& node = graph_[id];
+    const int now = node.operands[0], old = node.operands[1];
+    if (value(now).has<ir::CheckIndex>()) store(now);  // Every check must be over before the status is read.
+    KernelBuilder builder;
+    const Symbol faulted = builder.load(
+        {Access::Kind::memory, DType::i32, status_buffer, {0, ir::Ints::filled(node.shape.rank(), 0)}});
+    const Symbol if_faulted = builder.body.symbol(builder.include(value(old))[0]);
+    const Symbol otherwise = builder.body.symbol(builder.include(value(now))[0]);
+    value(id) = builder.finish(node.shape, {where(faulted != 0, if_faulted, otherwise).id});
+    return loaded(node.shape,
+                  store(id, is_only(value(old), Access::Kind::memory) ? value(old).loads[0].buffer : none));
+  }
+
+  Kernel window(const Node& node) {
+    constexpr std::int64_t worth_a_launch = 1 << 15;
+    const int x = node.operands[0];
+    const bool repeats = node.shape.elements() > graph_[x].shape.elements();
+    // Doubles would halve the lanes of the whole kernel, so they are worth a launch at any size.
+    const bool hides_doubles = node.dtype == DType::f32 && value(x).has_doubles();
+    if (repeats && (hides_doubles || (node.shape.elements() >= worth_a_launch && is_costly(value(x)))))
+      store(x);
+    Kernel viewed = value(x);
+    viewed.view(node.windows[0]);
+    return viewed;
+  }
+
+  Kernel reshape(const Node& node) {
+    Kernel reshaped = value(node.operands[0]);
+    if (reshaped.reshape(node.shape)) return reshaped;
+    Access dense = store(node.operands[0]);
+    dense.layout = ir::Layout::dense(node.shape);
+    return loaded(node.shape, dense);
+  }
+
+  Kernel reduce(const Node& node) {
+    Kernel kernel = apply(node);
+    kernel.reduced = node.axes;
+    const Access place = allocate(node.shape, node.dtype);
+    emit(std::move(kernel), {place});
+    return loaded(node.shape, place);
+  }
+
+  Kernel product(int id) {
+    const Node& node = graph_[id];
+    // A product that is only used transposed, as the gradient of a layer's weight is, is computed that way.
+    const ir::Window swap = ir::Window::transposition(node.shape);
+    const bool swapped = is_only_transposed(id);
+    Stage stage{{},
+                Gemm{node.dtype,
+                     node.shape[0],
+                     node.shape[1],
+                     node.shape[2],
+                     graph_[node.operands[0]].shape[2],
+                     {},
+                     {}}};
+    for (const int x : {node.operands[swapped ? 1 : 0], node.operands[swapped ? 0 : 1]}) {
+      const Shape& shape = graph_[x].shape;
+      if (!as_gemm_operand(shape, in_memory(x).layout.strides)) store(x);
+      const ir::Window window = swapped ? ir::Window::transposition(shape) : ir::Window::whole(shape);
+      const Access& access = value(x).loads[0];
+      (stage.kernel.loads.empty() ? stage.gemm->a : stage.gemm->b) =
+          *as_gemm_operand(window.shape, access.layout.through(window).strides);
+      stage.kernel.loads.push_back(access);
+    }
+    if (swapped) std::swap(stage.gemm->m, stage.gemm->n);
+    Access place = allocate(swapped ? swap.shape : node.shape, node.dtype);
+    stage.kernel.stores = {{place}};
+    staged_.stages.push_back(std::move(stage));
+    if (swapped) place.layout = place.layout.through(swap);
+    return loaded(node.shape, place);
+  }
+
+  [[nodiscard]] bool is_only_transposed(int id) const {
+    const Shape& shape = graph_[id].shape;
+    while (usage(id).users == 1 && usage(id).last_user != none) {
+      const Shape& from = graph_[id].shape;
+      id = usage(id).last_user;
+      if (graph_[id].kind == Kind::reshape) continue;
+      return graph_[id].kind == Kind::window && from.rank() >= 2 && from.back() == shape[2] &&
+             from[from.rank() - 2] == shape[1] && graph_[id].windows[0] == ir::Window::transposition(from);
+    }
+    return false;
+  }
+
+  /// What a gather and a scatter share: the table and the indices, seen from the indexed elements.
+  struct Indexing {
+    Access table;
+    Kernel indices;
+    ir::AxisSet index_axes;
+  };
+
+  Indexing index_into(Access table, int axis, int indices, const Shape& domain) {
+    const int index_rank = graph_[indices].shape.rank();
+    Indexing indexing{std::move(table), value(indices), {}};
+    const ir::Ints strides = indexing.table.layout.strides;
+    indexing.table.index_stride = strides[axis];
+    indexing.table.layout.strides = strides.part(0, axis);
+    indexing.table.layout.strides.append(ir::Ints::filled(index_rank, 0));
+    indexing.table.layout.strides.append(strides.part(axis + 1, strides.size()));
+
+    ir::Window spread{domain, ir::Ints::filled(domain.rank(), none), ir::Ints::filled(domain.rank(), 1),
+                      ir::Ints::filled(index_rank, 0)};
+    for (int i = 0; i < index_rank; ++i) {
+      spread.source[axis + i] = i;
+      indexing.index_axes.insert(axis + i);
+    }
+    indexing.indices.view(spread);
+    return indexing;
+  }
+
+  Kernel gather(const Node& node) {
+    const Indexing indexing =
+        index_into(in_memory(node.operands[0]), node.index, node.operands[1], node.shape);
+    KernelBuilder builder;
+    return builder.finish(node.shape,
+                          {builder.gather(indexing.table, builder.include(indexing.indices)[0]).id});
+  }
+
+  Kernel scatter(const Node& node) {
+    const Access place = allocate(node.shape, node.dtype);
+    emit(constant(node.shape, 0, node.dtype), {place});
+    const Kernel& values = value(node.operands[0]);
+    const Indexing indexing = index_into(place, node.index, node.operands[1], values.domain);
+    KernelBuilder builder;
+    Kernel kernel =
+        builder.finish(values.domain, {builder.include(values)[0], builder.include(indexing.indices)[0]});
+    // Indices may repeat. A GPU adds atomically; on a CPU one thread walks them all, as in a reduction.
+    if (target_.kind == Target::Kind::cpu) kernel.reduced = indexing.index_axes;
+    emit(std::move(kernel), {indexing.table, Store::Kind::scatter});
+    return loaded(node.shape, place);
+  }
+
+  Kernel assemble(const Node& node) {
+    const Access place = allocate(node.shape, node.dtype);
+    std::int64_t covered = 0;
+    for (const ir::Window& window : node.windows) covered += window.shape.elements();
+    const bool has_gaps = covered < node.shape.elements();
+    if (has_gaps) emit(constant(node.shape, 0, node.dtype), {place});
+    for (int i = 0; i < node.operands.size(); ++i) {
+      Access part = place;
+      part.layout = place.layout.through(node.windows[static_cast<std::size_t>(i)]);
+      emit(value(node.operands[i]), {part, has_gaps ? Store::Kind::over_zeros : Store::Kind::plain});
+    }
+    return loaded(node.shape, place);
+  }
+
+  const Graph& graph_;
+  std::span<const InputSpec> inputs_;
+  const Target& target_;
+  std::vector<Usage> usage_;
+  std::vector<Kernel> values_;  // By node: how to compute it from what is in memory.
+  Staged staged_;
+};
+
+}  // namespace sinter::jit

@@ -1,0 +1,48 @@
+// How each node of a graph is used, which decides whether it is inlined or stored.
+#pragma once
+
+#include <sinter/jit/graph.hpp>
+
+#include <vector>
+
+namespace sinter::jit {
+
+struct Usage {
+  int users = 0;  ///< 0 for a dead node. Being an output counts.
+  int last_user = none;
+  bool in_memory = false;  ///< An output, a library or a gather needs it in a buffer.
+  bool shared = false;     ///< More than one stage needs it.
+  int stage = none;        ///< The node that roots the stage that needs it.
+};
+
+inline std::vector<Usage> analyse_usage(const Graph& graph) {
+  using Kind = Node::Kind;
+  std::vector<Usage> usage(static_cast<std::size_t>(graph.size()));
+  const auto of = [&](int id) -> Usage& { return usage[static_cast<std::size_t>(id)]; };
+  for (const int output : graph.outputs) {
+    ++of(output).users;
+    of(output).in_memory = true;
+  }
+
+  for (int id = graph.size() - 1; id >= 0; --id) {
+    const Node& node = graph[id];
+    Usage& own = of(id);
+    if (own.users == 0) continue;
+    const bool can_inline = node.is_view() || node.kind == Kind::elementwise || node.kind == Kind::gather;
+    // A view of a buffer is in memory too. Only a slice is better off computing just its own part.
+    const bool passes_need =
+        own.in_memory && node.is_view() && node.shape.elements() >= graph[node.operands[0]].shape.elements();
+    const int stage = !can_inline || own.in_memory || own.shared ? id : own.stage;
+    for (int i = 0; i < node.operands.size(); ++i) {
+      Usage& operand = of(node.operands[i]);
+      ++operand.users;
+      operand.last_user = id;
+      operand.in_memory |= passes_need || node.kind == Kind::product || (node.kind == Kind::gather && i == 0);
+      operand.shared |= (node.is_view() && own.shared) || (operand.stage != none && operand.stage != stage);
+      operand.stage = stage;
+    }
+  }
+  return usage;
+}
+
+}  // namespace sinter::jit
