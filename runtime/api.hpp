@@ -1,0 +1,148 @@
+// The runtime's face: all that the templates in include/sinter know of it. None of it is a template, so
+// that `sinter::compiled` can build everything behind it once.
+#pragma once
+
+#include <sinter/ir/program.hpp>
+#include <sinter/runtime/device.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+/// Marks the definitions of what this header declares.
+#ifdef SINTER_COMPILED
+#define SINTER_DEFINITION
+#else
+#define SINTER_DEFINITION inline
+#endif
+
+namespace sinter {
+
+/// Totals since the program started.
+struct Stats {
+  std::int64_t launches = 0;       ///< Of generated kernels. An interpreted program counts as one.
+  std::int64_t library_calls = 0;  ///< Matrix products done by a vendor library.
+  std::int64_t compilations = 0;   ///< Kernels compiled.
+  std::int64_t disk_hits = 0;      ///< Kernels found in the cache directory.
+  std::int64_t allocations = 0;    ///< Blocks of tensor memory taken from the system or the driver.
+  std::int64_t live_bytes = 0;     ///< Tensor memory in use now.
+  std::int64_t peak_bytes = 0;     ///< The most that has been in use at once.
+};
+
+Stats stats();
+
+/// Where new tensors go: SINTER_DEVICE, or else the first GPU, or else the CPU.
+Device default_device();
+/// Throws a `DeviceError`, and changes nothing, if the device cannot be used.
+void set_default_device(Device device);
+
+/// Restarts the random numbers. A program that never calls this behaves as after `seed(0)`.
+void seed(std::uint64_t value);
+
+}  // namespace sinter
+
+namespace sinter::runtime {
+
+/// An immutable tensor, which may not have been computed yet.
+struct Value {
+  Shape shape;
+  ir::DType dtype = ir::DType::f32;
+  Device device;
+};
+
+using ValueRef = std::shared_ptr<Value>;
+using Values = std::vector<ValueRef>;
+
+/// A scalar that belongs to no device and so mixes with all.
+ValueRef number(ir::DType dtype, ir::Word bits);
+/// One number in every element. It takes no memory: kernels get it as an argument.
+ValueRef filled(const Shape& shape, ir::DType dtype, ir::Word bits, Device device);
+ValueRef upload(const Shape& shape, ir::DType dtype, const void* elements, Device device);
+/// Copies the elements in row-major order, computing them first if need be.
+void download(const ValueRef& value, void* elements);
+/// Computes the values and waits for their devices.
+void evaluate(std::span<const ValueRef> values);
+ValueRef transfer(const ValueRef& value, Device device);
+/// Lets the function being compiled keep a value from outside it.
+ValueRef capture(const ValueRef& value);
+
+/// A program, with its derivatives and its plans.
+class Routine;
+using RoutineRef = std::shared_ptr<Routine>;
+
+/// `joint` is what `autodiff::differentiate` made of a statement. The result is never destroyed.
+const RoutineRef& define_statement(const ir::ProgramView& joint);
+ValueRef run_statement(const RoutineRef& statement, Values leaves, std::span<const ir::Attribute> attributes,
+                       const Shape& shape, ir::Location at);
+std::string explain(const RoutineRef& statement, Values leaves, std::span<const ir::Attribute> attributes);
+ValueRef concatenate(Values parts, std::int64_t axis, ir::Location at);
+
+/// What makes one random tensor differ from every other: two int64 scalars.
+struct RandomKey {
+  ValueRef seed, draw;
+};
+
+RandomKey next_random_key();
+
+/// The mutable cell behind a `Parameter` or a `State`. Its value is always computed, and dense.
+struct Variable {
+  ValueRef value;
+};
+
+using VariableRef = std::shared_ptr<Variable>;
+
+VariableRef make_variable(const ValueRef& initial);
+ValueRef read(const VariableRef& variable);
+/// `value` must be dense: an upload, or the result of `ir::Commit`. If computing it fails, nothing changes.
+void write(const VariableRef& variable, ValueRef value);
+
+class Tape;
+
+/// While one exists, this thread records what depends on the things that it watches.
+class GradientScope {
+ public:
+  GradientScope();
+  GradientScope(const GradientScope&) = delete;
+  GradientScope& operator=(const GradientScope&) = delete;
+  ~GradientScope();
+
+  /// Returns the value to compute with in place of `value`.
+  ValueRef watch(const ValueRef& value);
+  void watch(const VariableRef& variable);
+  [[nodiscard]] const std::shared_ptr<Tape>& tape() const { return tape_; }
+
+ private:
+  std::shared_ptr<Tape> tape_;
+};
+
+/// The gradient of each thing that the tape watched, in order; null for one that `outputs` do not reach.
+/// Call it after the scope has ended.
+Values backward(const Tape& tape, std::span<const ValueRef> outputs, std::span<const ValueRef> upstream);
+
+/// The traces of one function, by signature.
+class TraceCache {
+ public:
+  struct Outcome {
+    Values results;
+    std::shared_ptr<const void> form;  ///< Whatever the caller needs to rebuild its result from `results`.
+  };
+
+  TraceCache();
+
+  /// Runs the trace for this signature and these arguments' shapes, first making it from `function` if
+  /// there is none. Inside another trace, `function` simply becomes part of that one.
+  Outcome call(std::vector<std::int64_t> signature, Values arguments,
+               const std::function<Outcome(Values)>& function);
+
+ private:
+  struct Entries;
+  std::shared_ptr<Entries> entries_;
+};
+
+/// Runs `action` now or, in a function being compiled, after each call of that function.
+void on_each_call(std::function<void()> action);
+
+}  // namespace sinter::runtime

@@ -1,0 +1,2 @@
+// The one translation unit of `sinter::compiled`.
+#include <sinter/runtime/definitions.hpp>

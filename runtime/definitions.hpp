@@ -1,0 +1,10 @@
+// Every header that defines something declared in api.hpp.
+#pragma once
+
+#include <sinter/runtime/backward.hpp>
+#include <sinter/runtime/compiled_function.hpp>
+#include <sinter/runtime/explain.hpp>
+#include <sinter/runtime/host_data.hpp>
+#include <sinter/runtime/random.hpp>
+#include <sinter/runtime/statement.hpp>
+#include <sinter/runtime/variable.hpp>

@@ -1,0 +1,96 @@
+// The devices in use, and which of them is the default.
+#pragma once
+
+#include <sinter/ir/warning.hpp>
+#include <sinter/jit/plan.hpp>
+#include <sinter/jit/system/environment.hpp>
+#include <sinter/runtime/api.hpp>
+#include <sinter/runtime/cpu/backend.hpp>
+#include <sinter/runtime/cuda/backend.hpp>
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <optional>
+
+namespace sinter::runtime {
+
+/// Held by whichever thread is planning, running or reading. Building expressions does not need it.
+inline std::unique_lock<std::mutex> lock_devices() {
+  static std::mutex& mutex = *new std::mutex;
+  return std::unique_lock(mutex);
+}
+
+/// A back end, and its record of bad indices. Use it only under `lock_devices`.
+class DeviceState {
+ public:
+  explicit DeviceState(Device device)
+      : backend(device.kind() == Device::Kind::cuda ? cuda::backend(device.index()) : cpu::backend()),
+        status(backend.allocate(sizeof(jit::Status))) {
+    clear_status();
+  }
+
+  /// Throws if a kernel has met a bad index since the last call. Variables can be written again after that.
+  void report_fault() {
+    if (!may_have_faulted) return;
+    jit::Status fault;
+    backend.download(&fault, status, sizeof fault);
+    may_have_faulted = false;
+    if (fault.faulted == 0) return;
+    clear_status();
+    throw IndexError(
+        ir::text("index ", fault.index, " is out of range for an axis of size ", fault.bound,
+                 ". Check the indices or labels; no parameter or state has changed since it was met."));
+  }
+
+  Backend& backend;
+  void* const status;
+  bool may_have_faulted = false;
+
+ private:
+  void clear_status() {
+    const jit::Status clear;
+    backend.upload(status, &clear, sizeof clear);
+  }
+};
+
+inline DeviceState& state_of(Device device) {
+  static auto& states = *new std::map<Device, DeviceState>;  // Tensors may outlive `main`.
+  return states.try_emplace(device, device).first->second;
+}
+
+inline Device choose_default_device() {
+  const std::string asked = jit::system::environment("SINTER_DEVICE");
+  if (!asked.empty()) return Device::parse(asked, "SINTER_DEVICE");
+  const cuda::Probe gpus = cuda::probe();
+  if (!gpus.problem.empty())
+    ir::warn_once("gpu", "running on the CPU, because the GPU cannot be used: " + gpus.problem);
+  return gpus.devices > 0 ? Device::cuda() : Device::cpu();
+}
+
+inline constinit std::atomic<bool> has_default_device{false};
+inline constinit std::atomic<Device> the_default_device{Device::cpu()};
+
+}  // namespace sinter::runtime
+
+namespace sinter {
+
+SINTER_DEFINITION void set_default_device(Device device) {
+  const auto lock = runtime::lock_devices();
+  runtime::state_of(device);
+  runtime::the_default_device = device;
+  runtime::has_default_device = true;
+}
+
+SINTER_DEFINITION Device default_device() {
+  if (!runtime::has_default_device) set_default_device(runtime::choose_default_device());
+  return runtime::the_default_device;
+}
+
+SINTER_DEFINITION Stats stats() {
+  const runtime::Counters& now = runtime::counters;
+  return {now.launches,    now.library_calls, now.compilations, now.disk_hits,
+          now.allocations, now.live_bytes,    now.peak_bytes};
+}
+
+}  // namespace sinter

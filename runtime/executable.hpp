@@ -1,0 +1,129 @@
+// A plan with its kernels loaded: binds memory to it and issues its steps.
+#pragma once
+
+#include <sinter/jit/plan.hpp>
+#include <sinter/runtime/cell.hpp>
+#include <sinter/runtime/devices.hpp>
+#include <sinter/runtime/lru_cache.hpp>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace sinter::runtime {
+
+class Executable {
+ public:
+  Executable(jit::Plan plan, DeviceState& device) : plan_(std::move(plan)), device_(device) {
+    std::vector<jit::KernelSource> sources;
+    for (jit::Step& step : plan_.steps) {
+      if (!step.gemm) sources.push_back(std::move(step.source));
+    }
+    if (!sources.empty()) kernels_ = device.backend.load(sources);
+  }
+
+  /// The inputs must be computed. One that nothing else refers to may be overwritten.
+  std::vector<Storage> run(const Values& inputs) {
+    std::vector<std::shared_ptr<Block>> blocks(plan_.buffers.size());
+    std::optional<Block> arena;
+    if (plan_.arena_bytes > 0) arena.emplace(device_.backend, plan_.arena_bytes);
+
+    bindings_.assign(1, address_word(device_.status));
+    for (const ValueRef& input : inputs) {
+      const Storage& storage = cell_of(input).storage;
+      bindings_.push_back(storage.block ? address_word(storage.first(input->dtype))
+                                        : static_cast<std::int64_t>(storage.fill));
+    }
+    for (std::size_t id = bindings_.size(); id < plan_.buffers.size(); ++id) {
+      const jit::Buffer& buffer = plan_.buffers[id];
+      if (buffer.role == jit::Buffer::Role::result) blocks[id] = block_for(buffer, inputs);
+      bindings_.push_back(blocks[id] ? address_word(blocks[id]->data())
+                          : arena    ? address_word(arena->data()) + buffer.arena_offset
+                                     : 0);
+    }
+
+    issue();
+    device_.may_have_faulted |= plan_.checks_indices;
+    counters.launches += std::ssize(kernels_);
+    counters.library_calls += std::ssize(plan_.steps) - std::ssize(kernels_);
+
+    std::vector<Storage> results;
+    results.reserve(plan_.results.size());
+    for (const jit::Result& result : plan_.results) results.push_back(storage_of(result, inputs, blocks));
+    return results;
+  }
+
+ private:
+  /// The recording of one set of bindings, made when they come up a second time.
+  struct Replay {
+    bool was_seen = false;
+    std::unique_ptr<Recording> recording;
+  };
+
+  static std::int64_t address_word(const void* address) {
+    return static_cast<std::int64_t>(ir::to_word(address));
+  }
+
+  std::shared_ptr<Block> block_for(const jit::Buffer& result, const Values& inputs) {
+    for (const int slot : result.donors) {
+      const ValueRef& input = inputs[static_cast<std::size_t>(slot)];
+      const Storage& storage = cell_of(input).storage;
+      const bool is_unobservable = input.use_count() == 1 && storage.block.use_count() == 1;
+      if (is_unobservable && storage.block->bytes() == result.bytes) return storage.block;
+    }
+    return std::make_shared<Block>(device_.backend, result.bytes);
+  }
+
+  [[nodiscard]] ir::Word bind(const jit::Argument& argument) const {
+    if (argument.kind == jit::Argument::Kind::literal) return argument.value;
+    const int buffer = argument.kind == jit::Argument::Kind::address ? argument.source
+                                                                     : jit::buffer_of_input(argument.source);
+    return static_cast<ir::Word>(bindings_[static_cast<std::size_t>(buffer)]) + argument.value;
+  }
+
+  Storage storage_of(const jit::Result& result, const Values& inputs,
+                     const std::vector<std::shared_ptr<Block>>& blocks) const {
+    if (result.buffer == ir::none) return {nullptr, {}, bind(result.number)};
+    if (const auto& own = blocks[static_cast<std::size_t>(result.buffer)]) return {own, result.layout};
+    const Storage& input =
+        cell_of(inputs[static_cast<std::size_t>(result.buffer - jit::buffer_of_input(0))]).storage;
+    return {input.block, {input.layout.offset + result.layout.offset, result.layout.strides}};
+  }
+
+  /// A recording fixes every address, but the caching allocator gives a loop the same few sets of them.
+  void issue() {
+    constexpr std::size_t fewest_steps_worth_recording = 3;
+    if (plan_.steps.size() < fewest_steps_worth_recording ||
+        device_.backend.target().kind == jit::Target::Kind::cpu)
+      return issue_steps();
+    Replay& replay = replays_[bindings_];
+    if (std::exchange(replay.was_seen, true) && !replay.recording) {
+      replay.recording = device_.backend.record([this] { issue_steps(); });
+    }
+    replay.recording ? replay.recording->replay() : issue_steps();
+  }
+
+  void issue_steps() {
+    auto kernel = kernels_.begin();
+    for (const jit::Step& step : plan_.steps) {
+      words_.clear();
+      for (const jit::Argument& argument : step.arguments) words_.push_back(bind(argument));
+      const auto pointer = [&](std::size_t i) { return ir::from_word<void*>(words_[i]); };
+      if (step.gemm) {
+        device_.backend.gemm(*step.gemm, pointer(0), pointer(1), pointer(2));
+      } else {
+        device_.backend.launch(*kernel++, step.grid, words_);
+      }
+    }
+  }
+
+  jit::Plan plan_;
+  DeviceState& device_;
+  std::vector<KernelHandle> kernels_;
+  LruCache<Replay> replays_{16};
+  Key bindings_;  // By buffer: its address, or the input's number.
+  std::vector<ir::Word> words_;
+};
+
+}  // namespace sinter::runtime

@@ -1,0 +1,54 @@
+// Says how a statement would run, without compiling or running anything.
+#pragma once
+
+#include <sinter/ir/print.hpp>
+#include <sinter/runtime/statement.hpp>
+
+#include <string>
+
+namespace sinter::runtime {
+
+SINTER_DEFINITION std::string explain(const RoutineRef& statement, Values leaves,
+                                      std::span<const ir::Attribute> attributes) {
+  const Application application = merge_equal_leaves(statement, std::move(leaves), attributes);
+  const Device device = common_device(application.inputs, {}).value_or(default_device());
+  const auto lock = lock_devices();
+
+  std::string report;
+  const auto input_name = [&](int slot) {
+    const Cell& leaf = cell_of(application.inputs[static_cast<std::size_t>(slot)]);
+    if (!leaf.is_portable || leaf.trace != 0) return ir::text('x', slot);
+    return ir::visit(leaf.dtype,
+                     [&]<class T>(T) { return ir::shortest(+ir::from_word<T>(leaf.storage.fill)); });
+  };
+  for (const std::string& line :
+       ir::formula_lines(application.routine->program, input_name, [](int) { return "y = "; })) {
+    report += line + '\n';
+  }
+  for (std::size_t slot = 0; slot < application.inputs.size(); ++slot) {
+    const Cell& leaf = cell_of(application.inputs[slot]);
+    if (!leaf.is_portable)
+      report += ir::text("  x", slot, ": ", ir::name_of(leaf.dtype), ' ', leaf.shape, '\n');
+  }
+  if (device.kind() == Device::Kind::reference)
+    return report + "The reference device interprets it, one op at a time.\n";
+
+  const jit::Plan plan = plan_for(application, device);
+  report +=
+      ir::text("On ", device, ": ", plan.steps.size(), plan.steps.size() == 1 ? " step and " : " steps and ",
+               plan.arena_bytes, " bytes of temporaries.\n");
+  for (const jit::Step& step : plan.steps) {
+    if (step.gemm) {
+      report += ir::text("\nlibrary call: ", step.gemm->batch, " x matmul of ",
+                         Shape{step.gemm->m, step.gemm->k}, " and ", Shape{step.gemm->k, step.gemm->n}, '\n');
+    } else {
+      // The formula and the entry point. The helpers that lie between are the same in every kernel.
+      const std::string& code = step.source.code;
+      const std::size_t entry = code.rfind('\n', code.rfind(step.source.name + '('));
+      report += "\nkernel:\n" + code.substr(0, code.find("\n\n")) + code.substr(entry);
+    }
+  }
+  return report;
+}
+
+}  // namespace sinter::runtime

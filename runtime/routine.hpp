@@ -1,0 +1,140 @@
+// A program, and everything that is derived from it on demand.
+#pragma once
+
+#include <sinter/autodiff/differentiate.hpp>
+#include <sinter/autodiff/split.hpp>
+#include <sinter/ir/expand.hpp>
+#include <sinter/runtime/api.hpp>
+#include <sinter/runtime/lru_cache.hpp>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace sinter::runtime {
+
+class Executable;
+
+/// The two halves of a routine's derivative with respect to some of its inputs.
+struct Derivative {
+  RoutineRef forward;  ///< Null if the routine itself will do, because nothing more needs to be kept.
+  RoutineRef backward;
+  std::vector<autodiff::Split::Source> sources;
+  ir::Ids reached;
+};
+
+class Routine {
+ public:
+  /// `joint` is the program as the C++ compiler differentiated it, if it did.
+  explicit Routine(ir::Program source, std::optional<ir::Program> joint = std::nullopt)
+      : program(std::move(source)), joint_(std::move(joint)) {}
+
+  /// The routine whose outputs are the first few of `joint`.
+  static RoutineRef from_joint(const ir::Program& joint, int inputs) {
+    ir::Program forward = ir::prune(joint, joint.outputs.part(0, joint.inputs - inputs));
+    forward.inputs = inputs;
+    return std::make_shared<Routine>(std::move(forward), joint);
+  }
+
+  [[nodiscard]] ir::DType output_type(std::size_t i) const {
+    return program[program.outputs[static_cast<int>(i)]].dtype;
+  }
+
+  const ir::Program& expanded() {
+    const std::lock_guard lock(mutex_);
+    if (!expanded_) expanded_ = ir::expand_unless<ir::KeepNone>(program);
+    return *expanded_;
+  }
+
+  std::shared_ptr<const Derivative> derivative(const ir::Flags& wanted) {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<const Derivative>& cached = derivatives_[Key(wanted.begin(), wanted.end())];
+    if (cached) return cached;
+    autodiff::Split split =
+        autodiff::split(joint_ ? *joint_ : autodiff::differentiate(program, wanted), program.inputs, wanted);
+    const bool keeps_more = split.forward.outputs.size() > program.outputs.size();
+    return cached = std::make_shared<Derivative>(
+               Derivative{keeps_more ? std::make_shared<Routine>(std::move(split.forward)) : nullptr,
+                          std::make_shared<Routine>(std::move(split.backward)), std::move(split.sources),
+                          split.reached});
+  }
+
+  /// This routine with input i renumbered `aliases[i]`, and attribute j renumbered `aliases[inputs + j]`.
+  RoutineRef merged(const Key& aliases) {
+    const std::lock_guard lock(mutex_);
+    RoutineRef& cached = merged_[aliases];
+    if (!cached) cached = merge(aliases);
+    return cached;
+  }
+
+  const ir::Program program;
+  LruCache<std::shared_ptr<Executable>> executables{128};  ///< Needs `lock_devices`.
+
+ private:
+  [[nodiscard]] RoutineRef merge(const Key& aliases) const {
+    const auto alias = [&](int i) { return static_cast<int>(aliases[static_cast<std::size_t>(i)]); };
+    const int inputs =
+        1 + static_cast<int>(*std::max_element(aliases.begin(), aliases.begin() + program.inputs));
+    const int outputs = program.outputs.size();
+    ir::Builder builder;
+    builder.reserve_inputs(inputs + outputs);
+    const ir::Ids renamed = builder.replay(*joint_, [&](ir::Instruction instruction, int /*id*/) {
+      int& slot = instruction.slot;
+      if (instruction.is<ir::Input>()) {
+        slot = slot < program.inputs ? alias(slot) : slot - program.inputs + inputs;
+      } else if (slot != ir::none) {
+        slot = alias(program.inputs + slot);
+      }
+      return builder.append(instruction);
+    });
+
+    const ir::Ids before = ir::rename(joint_->outputs, renamed);
+    ir::Ids after = before.part(0, outputs);
+    after.append(ir::Ids::filled(inputs, ir::none));
+    for (int input = 0; input < program.inputs; ++input) {
+      const int part = before[outputs + input];
+      int& total = after[outputs + alias(input)];
+      if (part != ir::none)
+        total = total == ir::none ? part : (builder.symbol(total) + builder.symbol(part)).id;
+    }
+    RoutineRef routine = from_joint(ir::prune(builder.program(), after), inputs);
+    // Each copy of a product was differentiated apart. Now that they are one, so should its gradient be.
+    if (products_in(routine->program) < products_in(program)) routine->joint_.reset();
+    return routine;
+  }
+
+  static std::ptrdiff_t products_in(const ir::Program& some) {
+    return std::count_if(
+        some.instructions.begin(), some.instructions.end(),
+        [](const ir::Instruction& instruction) { return instruction.is<ir::MatrixProduct>(); });
+  }
+
+  std::mutex mutex_;
+  std::optional<ir::Program> joint_, expanded_;
+  LruCache<std::shared_ptr<const Derivative>> derivatives_{64};
+  LruCache<RoutineRef> merged_{64};
+};
+
+/// The routine that `build` makes of `inputs` symbols of one type. There is one for each `Build` and
+/// signature.
+template <class Build>
+RoutineRef builtin_routine(ir::DType dtype, int inputs, Build build) {
+  struct Registry {
+    std::mutex mutex;
+    LruCache<RoutineRef> routines{256};
+  };
+  static Registry& registry = *new Registry;
+  const std::lock_guard lock(registry.mutex);
+  RoutineRef& routine = registry.routines[{static_cast<std::int64_t>(dtype), inputs}];
+  if (routine) return routine;
+  ir::Builder builder;
+  std::vector<Symbol> symbols;
+  for (int slot = 0; slot < inputs; ++slot) symbols.push_back(builder.input(slot, dtype));
+  const Symbol result = build(std::span<const Symbol>(symbols));
+  return routine = std::make_shared<Routine>(ir::prune(builder.program(), {result.id}));
+}
+
+}  // namespace sinter::runtime

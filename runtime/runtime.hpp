@@ -1,0 +1,9 @@
+// The runtime, as the public headers include it: its face and, unless `sinter::compiled` provides them,
+// the definitions behind it.
+#pragma once
+
+#include <sinter/runtime/api.hpp>
+
+#ifndef SINTER_COMPILED
+#include <sinter/runtime/definitions.hpp>
+#endif

@@ -1,0 +1,158 @@
+// Records the statements of a function that is being compiled into one program.
+#pragma once
+
+#include <sinter/ir/builder.hpp>
+#include <sinter/runtime/cell.hpp>
+#include <sinter/runtime/routine.hpp>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace sinter::runtime {
+
+/// A traced function, ready to be called.
+struct Recipe {
+  /// Where each call gets one of the routine's inputs.
+  struct Input {
+    enum class Kind { argument, variable, constant, random_seed, random_draw };
+
+    Kind kind;
+    std::size_t argument = 0;
+    std::weak_ptr<Variable> variable{};
+    ValueRef constant{};
+  };
+
+  RoutineRef routine;  ///< Its outputs are the results, then the new value of each of `writes`.
+  std::vector<Input> inputs;
+  std::vector<ir::Attribute> attributes;
+  std::vector<Shape> shapes;
+  std::vector<std::weak_ptr<Variable>> writes;
+  std::optional<Device> device;
+  std::int64_t random_draws = 0;
+  std::vector<std::function<void()>> actions;
+  std::shared_ptr<const void> form;
+};
+
+class Trace {
+ public:
+  /// A stand-in for `like`, which each call will get as `input` says.
+  ValueRef add_input(Recipe::Input input, const ValueRef& like) {
+    const Symbol symbol = builder_.input(static_cast<int>(recipe_.inputs.size()), like->dtype);
+    recipe_.inputs.push_back(std::move(input));
+    return stand_in(symbol.id, like->shape,
+                    cell_of(like).is_portable ? std::nullopt : std::optional(like->device));
+  }
+
+  ValueRef add_constant(const ValueRef& value) {
+    // Equal numbers are one constant, so that what is computed from them is computed once.
+    const Cell& cell = cell_of(value);
+    const bool is_number = cell.is_portable && cell.shape.empty();
+    ValueRef& known =
+        constants_[is_number ? Identity(cell.dtype, cell.storage.fill) : Identity(std::nullopt, cell.serial)];
+    if (!known) known = add_input({.kind = Recipe::Input::Kind::constant, .constant = value}, value);
+    return known;
+  }
+
+  ValueRef read(const VariableRef& variable) {
+    ValueRef& current = variables_[variable];
+    if (!current)
+      current = add_input({.kind = Recipe::Input::Kind::variable, .variable = variable}, variable->value);
+    return current;
+  }
+
+  void write(const VariableRef& variable, ValueRef value) {
+    if (std::find(written_.begin(), written_.end(), variable) == written_.end()) written_.push_back(variable);
+    variables_[variable] = std::move(value);
+  }
+
+  /// The generator's state when a call begins, and how many draws the call has made before this one.
+  std::pair<RandomKey, std::int64_t> next_draw() {
+    if (!random_key_.seed) {
+      const ValueRef like = portable({}, ir::DType::i64);
+      random_key_ = {add_input({Recipe::Input::Kind::random_seed}, like),
+                     add_input({Recipe::Input::Kind::random_draw}, like)};
+    }
+    return {random_key_, recipe_.random_draws++};
+  }
+
+  void on_each_call(std::function<void()> action) { recipe_.actions.push_back(std::move(action)); }
+
+  Values append(const Application& application, std::optional<Device> device) {
+    ir::Ids inputs;
+    for (const ValueRef& input : application.inputs) inputs.push_back(symbol_of(input, application.at));
+    const ir::Program& program = application.routine->program;
+    const ir::Ids renamed = builder_.replay(program, [&](ir::Instruction instruction, int /*id*/) {
+      if (instruction.is<ir::Input>()) return builder_.symbol(inputs[instruction.slot]);
+      if (instruction.slot != ir::none)
+        instruction.slot = slot_of(application.attributes[static_cast<std::size_t>(instruction.slot)]);
+      return builder_.append(instruction);
+    });
+    Values outputs;
+    for (const int id : program.outputs)
+      outputs.push_back(stand_in(renamed[id], application.shapes[outputs.size()], device));
+    return outputs;
+  }
+
+  Recipe finish(Values outputs) && {
+    for (const VariableRef& variable : written_) {
+      outputs.push_back(variables_[variable]);
+      recipe_.writes.push_back(variable);
+    }
+    ir::Ids ids;
+    for (const ValueRef& output : outputs) {
+      ids.push_back(symbol_of(output, {}));
+      recipe_.shapes.push_back(output->shape);
+    }
+    recipe_.routine = std::make_shared<Routine>(ir::prune(builder_.program(), ids));
+    return std::move(recipe_);
+  }
+
+ private:
+  using Identity =
+      std::pair<std::optional<ir::DType>, std::uint64_t>;  // A number's type and bits, or a serial.
+
+  ValueRef stand_in(int symbol, const Shape& shape, std::optional<Device> device) {
+    if (device && recipe_.device.value_or(*device) != *device) {
+      throw DeviceError(ir::text("compile: the function uses tensors on both ", *recipe_.device, " and ",
+                                 *device, ". Move them to one device before calling it."));
+    }
+    if (device) recipe_.device = device;
+    auto cell = std::make_shared<Cell>(shape, builder_[symbol].dtype, device.value_or(Device::cpu()));
+    cell->is_portable = !device;
+    cell->trace = serial_;
+    cell->symbol = symbol;
+    return cell;
+  }
+
+  int symbol_of(const ValueRef& value, ir::Location at) {
+    const Cell& cell = cell_of(value);
+    if (cell.trace == serial_) return cell.symbol;
+    if (cell.trace == 0 && cell.is_portable) return cell_of(add_constant(value)).symbol;
+    throw TraceError(
+        ir::text("compile: the function uses a captured tensor of shape ", cell.shape,
+                 ", and would not notice if it changed. Pass it as an argument, keep it in a State, "
+                 "or write constant(t) if it never changes.",
+                 at));
+  }
+
+  int slot_of(const ir::Attribute& attribute) {
+    const auto slot = std::find(recipe_.attributes.begin(), recipe_.attributes.end(), attribute) -
+                      recipe_.attributes.begin();
+    if (slot == std::ssize(recipe_.attributes)) recipe_.attributes.push_back(attribute);
+    return static_cast<int>(slot);
+  }
+
+  std::uint64_t serial_ = next_serial();
+  ir::Builder builder_;
+  Recipe recipe_;
+  std::map<Identity, ValueRef> constants_;
+  std::map<VariableRef, ValueRef> variables_;  // Each one's value at this point.
+  std::vector<VariableRef> written_;
+  RandomKey random_key_;
+};
+
+}  // namespace sinter::runtime

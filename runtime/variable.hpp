@@ -1,0 +1,64 @@
+// Reading and writing the cells behind parameters and states.
+#pragma once
+
+#include <sinter/runtime/host_data.hpp>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace sinter::runtime {
+
+SINTER_DEFINITION VariableRef make_variable(const ValueRef& initial) {
+  if (context.trace != nullptr) {
+    throw TraceError(
+        "compile: a Parameter or State cannot be made inside a compiled function, which is traced only "
+        "once. Make modules and optimizers outside it.");
+  }
+  // Dense from the start, as every later value will be, so that one plan serves the first step too.
+  const ValueRef value = detach(initial);
+  const Storage& storage = cell_of(value).storage;
+  const bool is_dense = storage.block && storage.layout == ir::Layout::dense(value->shape);
+  return std::make_shared<Variable>(Variable{is_dense ? value : copy_to(value, value->device)});
+}
+
+/// The variable's value as the scopes from `tape` outwards see it.
+inline ValueRef read_under(const VariableRef& variable, Tape* tape) {
+  if (tape == nullptr) return context.trace != nullptr ? context.trace->read(variable) : variable->value;
+  ValueRef value = read_under(variable, tape->outer);
+  const auto found = tape->variables.find(variable);
+  if (found == tape->variables.end()) return value;
+  Tape::Watched& watched = found->second;
+  if (std::exchange(watched.source, cell_of(value).serial) != cell_of(value).serial) {
+    watched.alias = alias(value, tape->outer);
+    tape->follow(watched.alias, watched.number);
+  }
+  return watched.alias;
+}
+
+SINTER_DEFINITION ValueRef read(const VariableRef& variable) { return read_under(variable, context.tape); }
+
+/// Gives each variable its new value, and issues the work. The variables let go of their old values first,
+/// so that those can be overwritten; a node that fails still holds them, and they are put back.
+inline void write_all(std::span<const VariableRef> variables, std::span<const ValueRef> values) {
+  const auto lock = lock_devices();
+  std::vector<std::weak_ptr<Value>> old;
+  old.reserve(variables.size());
+  for (std::size_t i = 0; i < variables.size(); ++i)
+    old.push_back(std::exchange(variables[i]->value, values[i]));
+  try {
+    compute(values);
+  } catch (...) {
+    for (std::size_t i = 0; i < variables.size(); ++i) {
+      if (ValueRef value = old[i].lock()) variables[i]->value = std::move(value);
+    }
+    throw;
+  }
+}
+
+SINTER_DEFINITION void write(const VariableRef& variable, ValueRef value) {
+  if (context.trace != nullptr) return context.trace->write(variable, std::move(value));
+  write_all({&variable, 1}, {&value, 1});
+}
+
+}  // namespace sinter::runtime
