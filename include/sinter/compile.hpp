@@ -1,0 +1,174 @@
+// compile: runs a whole function, with its gradients and updates, as one fused plan.
+#pragma once
+
+#include <sinter/detail/walk.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace sinter {
+namespace detail {
+
+/// The type of a function's parameter I, if it is not generic and has `Count` of them; otherwise void.
+template <class Function, std::size_t I, std::size_t Count>
+auto parameter_type() {
+  if constexpr (requires(Function function) { std::function(function); }) {
+    return []<class R, class... Parameters>(std::function<R(Parameters...)>*) {
+      if constexpr (sizeof...(Parameters) == Count) {
+        return std::type_identity<std::remove_cvref_t<std::tuple_element_t<I, std::tuple<Parameters...>>>>{};
+      } else {
+        return std::type_identity<void>{};
+      }
+    }(static_cast<decltype(std::function(std::declval<Function>()))*>(nullptr));
+  } else {
+    return std::type_identity<void>{};
+  }
+}
+
+/// Whether `X` can really be copied: a vector claims so even when its elements cannot.
+template <class X>
+constexpr bool is_copyable() {
+  if constexpr (is_a<X, std::vector>) {
+    return is_copyable<typename X::value_type>();
+  } else if constexpr (Reflected<X>) {
+    return []<class... Members>(Reflection<Members...>*) {
+      return std::is_copy_constructible_v<X> && (is_copyable<Members>() && ...);
+    }(static_cast<decltype(std::declval<X&>().sinter_members())*>(nullptr));
+  } else {
+    return std::is_copy_constructible_v<X>;
+  }
+}
+
+/// An argument as a trace needs it: a copy whose tensors can be replaced or, for a module, a reference.
+template <class Parameter, class Argument>
+decltype(auto) hold(Argument& argument) {
+  if constexpr (is_a<Parameter, Tensor> && ir::Number<Argument>) {
+    return Parameter(scalar<typename Parameter::Element>(argument).value);
+  } else if constexpr (is_a<Parameter, Tensor>) {
+    return Parameter(argument);
+  } else if constexpr (VariableLike<Argument> || !is_copyable<std::decay_t<Argument>>()) {
+    return argument;
+  } else if constexpr (std::is_array_v<Argument>) {
+    return std::string(argument);
+  } else {
+    return settle(argument);
+  }
+}
+
+/// Sorts an argument's leaves: tensors are inputs of the trace, and everything else selects the trace.
+struct CallSite {
+  template <class Held, class X>
+  void add(const X& argument) {
+    walk(argument, [&]<class Leaf>(const Leaf& leaf, const Path& /*path*/) {
+      if constexpr (TensorLeaf<Leaf>) {
+        if constexpr (!std::is_reference_v<Held>) tensors.push_back(leaf.handle());
+      } else if constexpr (VariableLike<Leaf>) {
+        sign(leaf.has_value() ? leaf.identity().get() : nullptr);
+      } else if constexpr (std::is_same_v<Leaf, runtime::VariableRef>) {
+        sign(leaf.get());
+      } else {
+        static_assert(
+            std::is_arithmetic_v<Leaf> || std::is_enum_v<Leaf> || std::is_same_v<Leaf, Length> ||
+                std::is_same_v<Leaf, Device>,
+            "sinter::compile: an argument must be made of tensors, numbers, tuples, vectors and modules.");
+        sign(leaf);
+      }
+    });
+  }
+
+  template <class T>
+  void sign(T plain) {
+    static_assert(sizeof plain <= sizeof(ir::Word));  // NOLINT(bugprone-sizeof-expression)
+    signature.push_back(static_cast<std::int64_t>(ir::to_word(plain)));
+  }
+
+  std::vector<std::int64_t> signature;
+  runtime::Values tensors;
+};
+
+}  // namespace detail
+
+/// What `compile` returns.
+template <class Function>
+class Compiled {
+ public:
+  explicit Compiled(Function function) : function_(std::move(function)) {}
+
+  template <class... Arguments>
+  auto operator()(Arguments&&... arguments) const {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return call<decltype(detail::hold<Parameter<I, sizeof...(I)>>(arguments))...>(
+          {detail::hold<Parameter<I, sizeof...(I)>>(arguments)...});
+    }(std::index_sequence_for<Arguments...>{});
+  }
+
+ private:
+  template <std::size_t I, std::size_t Count>
+  using Parameter = typename decltype(detail::parameter_type<Function, I, Count>())::type;
+
+  template <class... Held>
+  auto call(std::tuple<Held...> held) const {
+    static constexpr char these_types =
+        0;  // Its address tells apart calls whose arguments differ only in type.
+    detail::CallSite site;
+    site.sign(&these_types);
+    std::apply([&](const auto&... each) { (site.add<Held>(each), ...); }, held);
+
+    // The function gets copies, so it must not seem able to change the caller's tensors.
+    const auto invoke = [&](const Held&... each) {
+      if constexpr (std::is_void_v<decltype(function_(each...))>) {
+        return function_(each...), std::tuple();
+      } else {
+        return detail::settle(function_(each...));
+      }
+    };
+    using Result = decltype(std::apply(invoke, held));
+    const auto outcome =
+        traces_.call(std::move(site.signature), std::move(site.tensors), [&](runtime::Values stand_ins) {
+          auto next = stand_ins.begin();
+          const auto substitute = [&]<class H>(std::type_identity<H>, auto& each) {
+            if constexpr (!std::is_reference_v<H>)
+              detail::change_tensors(each, [&](const auto&) { return *next++; });
+          };
+          std::apply([&](auto&... each) { (substitute(std::type_identity<Held>{}, each), ...); }, held);
+          const auto form = std::make_shared<const Result>(std::apply(invoke, held));
+          return runtime::TraceCache::Outcome{detail::tensors_in(*form), form};
+        });
+
+    if constexpr (!std::is_void_v<std::invoke_result_t<Function&, const Held&...>>) {
+      Result result = *static_cast<const Result*>(outcome.form.get());
+      auto next = outcome.results.begin();
+      detail::change_tensors(result, [&](const auto&) { return *next++; });
+      return result;
+    }
+  }
+
+  mutable Function function_;
+  mutable runtime::TraceCache traces_;
+};
+
+/// A function that does what `function` does, fused across statements and with its memory planned.
+///
+/// `function` runs only to be traced: once for each set of argument shapes and plain values. It may read its
+/// arguments, and read and assign `Parameter`s and `State`s. A captured tensor, or reading a tensor's
+/// elements, throws a `TraceError`. A number passed for a `Tensor` parameter is a run-time value and causes
+/// no new trace.
+template <class Function>
+Compiled<Function> compile(Function function) {
+  return Compiled<Function>(std::move(function));
+}
+
+/// Lets a compiled function use a tensor from outside it. The function keeps the value that it saw when
+/// traced.
+template <class T>
+Tensor<T> constant(const Tensor<T>& x) {
+  return Tensor<T>(runtime::capture(x.handle()));
+}
+
+}  // namespace sinter

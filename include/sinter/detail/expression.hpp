@@ -1,0 +1,271 @@
+// Expression templates. An expression's type holds its tree, and its value only the leaves.
+#pragma once
+
+#include <sinter/autodiff/differentiate.hpp>
+#include <sinter/tensor.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <limits>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace sinter::detail {
+
+/// A leaf that was a C++ number. Like a tensor it is an input, never a literal, but it has no gradient.
+template <class T>
+struct Scalar {
+  using Element = T;
+
+  [[nodiscard]] const Shape& shape() const { return value->shape; }
+  [[nodiscard]] runtime::ValueRef handle() const { return value; }
+
+  runtime::ValueRef value;
+};
+
+template <class T, ir::Number N>
+Scalar<T> scalar(N number, ir::Location at = {}) {
+  static_assert(std::is_floating_point_v<T> || !std::is_floating_point_v<N>,
+                "sinter: an integer or bool tensor cannot meet a floating number. Use cast<float>(x) first.");
+  if constexpr (!std::is_floating_point_v<T> && !std::is_same_v<N, bool>) {
+    if (std::cmp_less(+number, +std::numeric_limits<T>::min()) ||
+        std::cmp_greater(+number, +std::numeric_limits<T>::max())) {
+      throw Error(ir::text(+number, " does not fit in ", ir::name_of(ir::dtype_of<T>),
+                           ". Cast the tensor to a wider type.", at));
+    }
+  }
+  return {runtime::number(ir::dtype_of<T>, ir::to_word(static_cast<T>(number)))};
+}
+
+/// Marks an op that has an attribute.
+template <class Op>
+struct With : Op {
+  using Bare = Op;
+};
+
+/// A statement's program while it is being built: leaves and attributes are numbered from left to right.
+struct Emission {
+  ir::Builder builder;
+  ir::Flags is_tensor;
+  int attributes = 0;
+};
+
+/// What an operand adds to a tree. This is a leaf.
+template <class Operand>
+struct Tree {
+  static constexpr std::size_t leaves = 1, attributes = 0, nodes = 1;
+
+  static constexpr Symbol emit(Emission& to) {
+    using T = typename Operand::Element;
+    to.is_tensor.push_back(!std::is_same_v<Operand, Scalar<T>>);
+    return to.builder.input(to.is_tensor.size() - 1, ir::dtype_of<T>);
+  }
+};
+
+template <class Op, class T, class... Operands>
+class Expr;
+
+template <class Op, class T, class... Operands>
+struct Tree<Expr<Op, T, Operands...>> {
+  static constexpr bool has_attribute = requires { typename Op::Bare; };
+  static constexpr std::size_t leaves = (Tree<Operands>::leaves + ...);
+  static constexpr std::size_t attributes = (Tree<Operands>::attributes + ...) + (has_attribute ? 1 : 0);
+  static constexpr std::size_t nodes = (Tree<Operands>::nodes + ...) + 1;
+
+  static constexpr Symbol emit(Emission& to) {
+    const Symbol operands[] = {Tree<Operands>::emit(to)...};
+    if constexpr (requires { Op::emit(operands); }) {
+      return Op::emit(operands);
+    } else {
+      ir::Instruction instruction{.dtype = ir::dtype_of<T>};
+      for (std::size_t i = 0; i < sizeof...(Operands); ++i) instruction.operands[i] = operands[i].id;
+      if constexpr (has_attribute) {
+        instruction.op = ir::id_of<typename Op::Bare>;
+        instruction.slot = to.attributes++;
+      } else {
+        instruction.op = ir::id_of<Op>;
+      }
+      return to.builder.append(instruction);
+    }
+  }
+};
+
+/// The program of an expression type together with its derivative, both made by the C++ compiler.
+template <class E>
+struct Statement {
+  static constexpr std::size_t size_hint = 32 + 6 * Tree<E>::nodes;
+
+  static constexpr ir::Program build() {
+    Emission emission;
+    const Symbol result = Tree<E>::emit(emission);
+    ir::Program program = emission.builder.program();
+    program.outputs.push_back(result.id);
+    return autodiff::differentiate(program, emission.is_tensor);
+  }
+
+  static const runtime::RoutineRef& routine() {
+    static const runtime::RoutineRef& defined =
+        runtime::define_statement(ir::frozen<Statement, 1 + Tree<E>::leaves>.view());
+    return defined;
+  }
+};
+
+/// An expression owns its leaves, so `auto` never dangles. Nothing runs until it becomes a `Tensor` that is
+/// read.
+template <class Op, class T, class... Operands>
+class Expr : public Readable<Expr<Op, T, Operands...>, T> {
+ public:
+  template <class... Arguments>
+  Expr(Shape shape, ir::Location at, const ir::Attribute* attribute, Arguments&&... operands)
+      : shape_(std::move(shape)), at_(at) {
+    Cursor next{leaves_.data(), attributes_.data()};
+    (absorb(std::forward<Arguments>(operands), next), ...);
+    if constexpr (Tree<Expr>::has_attribute) attributes_.back() = *attribute;
+  }
+
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] Device device() const { return handle()->device; }
+
+  [[nodiscard]] runtime::ValueRef handle() const& { return run({leaves_.begin(), leaves_.end()}); }
+
+  [[nodiscard]] runtime::ValueRef handle() && {
+    return run({std::make_move_iterator(leaves_.begin()), std::make_move_iterator(leaves_.end())});
+  }
+
+  [[nodiscard]] std::string explanation() const {
+    return runtime::explain(Statement<Expr>::routine(), {leaves_.begin(), leaves_.end()}, attributes_);
+  }
+
+ private:
+  template <class, class, class...>
+  friend class Expr;
+
+  struct Cursor {
+    runtime::ValueRef* leaf;
+    ir::Attribute* attribute;
+  };
+
+  template <class Operand>
+  void absorb(Operand&& operand, Cursor& next) {
+    if constexpr (Tree<std::remove_cvref_t<Operand>>::nodes == 1) {
+      *next.leaf++ = std::forward<Operand>(operand).handle();
+    } else {
+      if (at_.file == nullptr) at_ = operand.at_;
+      for (const ir::Attribute& attribute : operand.attributes_) *next.attribute++ = attribute;
+      for (auto& leaf : operand.leaves_) {
+        *next.leaf++ = static_cast<
+            std::conditional_t<std::is_reference_v<Operand>, decltype(leaf), decltype(std::move(leaf))>>(
+            leaf);
+      }
+    }
+  }
+
+  [[nodiscard]] runtime::ValueRef run(runtime::Values leaves) const {
+    return runtime::run_statement(Statement<Expr>::routine(), std::move(leaves), attributes_, shape_, at_);
+  }
+
+  std::array<runtime::ValueRef, Tree<Expr>::leaves> leaves_;
+  std::array<ir::Attribute, Tree<Expr>::attributes> attributes_;
+  Shape shape_;
+  ir::Location at_;
+};
+
+/// Variables enter a tree as the tensors that they hold, so all leaves of one element type are alike.
+template <class X, class Plain = std::remove_cvref_t<X>>
+using TreeOf =
+    std::conditional_t<TensorLike<X> && Tree<Plain>::nodes == 1, Tensor<typename Plain::Element>, Plain>;
+
+/// A tree that outgrows this becomes a tensor, which bounds compile times: `y = y * y + y` triples it.
+inline constexpr std::size_t largest_tree = 64;
+
+template <class Op, class T, class... Operands>
+auto assemble(Shape shape, ir::Location at, const ir::Attribute* attribute, Operands&&... operands) {
+  using E = Expr<Op, T, TreeOf<Operands>...>;
+  if constexpr (Tree<E>::nodes > largest_tree) {
+    return Tensor<T>(E(std::move(shape), at, attribute, std::forward<Operands>(operands)...));
+  } else {
+    return E(std::move(shape), at, attribute, std::forward<Operands>(operands)...);
+  }
+}
+
+template <class Op, class T>
+constexpr void require_domain() {
+  static_assert(Op::domain != ir::Domain::floating || std::is_floating_point_v<T>,
+                "sinter: this operation takes float or double tensors. Use cast<float>(x) first.");
+  static_assert(Op::domain != ir::Domain::numeric || !std::is_same_v<T, bool>,
+                "sinter: there is no arithmetic on bool tensors. Use cast<float>(x) or where() first.");
+  static_assert(Op::domain != ir::Domain::logical || std::is_same_v<T, bool>,
+                "sinter: logical operators take bool tensors. Compare first, as in x != 0.");
+}
+
+/// Checks the shapes at once, and returns the expression, whose elements are of type `T`.
+template <class Op, class T, class... Operands>
+auto make(ir::Location at, const ir::Attribute* attribute, Operands&&... operands) {
+  const ir::Call call{Op::name, {&operands.shape()...}, attribute, at};
+  Op::check(call);
+  Shape shape = Op::shape(call);
+  ir::require_possible(shape, Op::name, at);
+  return assemble<Op, T>(std::move(shape), at, attribute, std::forward<Operands>(operands)...);
+}
+
+/// An op with an attribute, whose result has the element type of its first operand.
+template <class Op, class X, class... Rest>
+auto make_with(const ir::Attribute& attribute, ir::Location at, X&& x, Rest&&... rest) {
+  require_domain<Op, ElementOf<X>>();
+  return make<With<Op>, ElementOf<X>>(at, &attribute, std::forward<X>(x), std::forward<Rest>(rest)...);
+}
+
+/// The element type of the tensors among the arguments. Numbers alone are float, or else int64.
+template <class First, class... Rest>
+constexpr auto common_element() {
+  if constexpr (TensorLike<First>) {
+    const auto agrees = []<class X>(std::type_identity<X>) {
+      if constexpr (TensorLike<X>) return std::is_same_v<ElementOf<X>, ElementOf<First>>;
+      return true;
+    };
+    static_assert((agrees(std::type_identity<Rest>{}) && ...),
+                  "sinter: the operands have different element types. Convert one with cast<T>(x).");
+    static_cast<void>(agrees);
+    return ElementOf<First>{};
+  } else if constexpr ((TensorLike<Rest> || ...)) {
+    return common_element<Rest...>();
+  } else {
+    constexpr bool is_floating = (std::is_floating_point_v<std::remove_cvref_t<First>> || ... ||
+                                  std::is_floating_point_v<std::remove_cvref_t<Rest>>);
+    return std::conditional_t<is_floating, float, std::int64_t>{};
+  }
+}
+
+/// A number as a leaf of type `T`; anything else as it is.
+template <class T, class X>
+decltype(auto) as_operand(X&& x, ir::Location at) {
+  if constexpr (ir::Number<X>) {
+    return scalar<T>(x, at);
+  } else {
+    static_assert(TensorLike<X>, "sinter::formula: a formula cannot capture a tensor. Make it a parameter.");
+    return std::forward<X>(x);
+  }
+}
+
+struct TensorLanguage {
+  template <class Op, class First, class... Rest>
+  static auto elementwise(ir::Location at, First&& first, Rest&&... rest) {
+    if constexpr (Op::conditions == 1) {
+      static_assert(std::is_same_v<ElementOf<First>, bool>,
+                    "sinter::where: the condition must be bool. Compare first, as in x != 0.");
+      using T = decltype(common_element<Rest...>());
+      return make<Op, T>(at, nullptr, std::forward<First>(first),
+                         as_operand<T>(std::forward<Rest>(rest), at)...);
+    } else {
+      using T = decltype(common_element<First, Rest...>());
+      require_domain<Op, T>();
+      return make<Op, std::conditional_t<Op::is_predicate, bool, T>>(
+          at, nullptr, as_operand<T>(std::forward<First>(first), at),
+          as_operand<T>(std::forward<Rest>(rest), at)...);
+    }
+  }
+};
+
+}  // namespace sinter::detail

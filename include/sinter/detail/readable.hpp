@@ -1,0 +1,74 @@
+// What tensors, expressions and variables have in common.
+#pragma once
+
+#include <sinter/runtime/runtime.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+namespace sinter {
+
+template <class T>
+class Tensor;
+
+namespace detail {
+
+struct TensorLanguage;
+
+/// A tensor, an expression, a `Parameter` or a `State`.
+template <class X>
+concept TensorLike = std::is_same_v<typename std::remove_cvref_t<X>::Language, TensorLanguage>;
+
+template <TensorLike X>
+using ElementOf = typename std::remove_cvref_t<X>::Element;
+
+/// `Self` provides `shape()`, and `handle()`: its value as the runtime knows it.
+template <class Self, class T>
+class Readable {
+ public:
+  using Element = T;
+  using Language = TensorLanguage;
+
+  [[nodiscard]] int rank() const { return self().shape().rank(); }
+  /// The number of elements.
+  [[nodiscard]] std::int64_t size() const { return self().shape().elements(); }
+
+  /// The only element.
+  [[nodiscard]] T item(ir::Location at = ir::Location::here()) const {
+    if (size() != 1) {
+      throw ShapeError(ir::text("item: shape ", self().shape(), " has ", size(),
+                                " elements, not one. Reduce it first, or use to_vector().", at));
+    }
+    T element;
+    runtime::download(self().handle(), &element);
+    return element;
+  }
+
+  /// The elements in row-major order, whatever their layout.
+  [[nodiscard]] std::vector<T> to_vector() const {
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>> elements(
+        static_cast<std::size_t>(size()));
+    runtime::download(self().handle(), elements.data());
+    if constexpr (std::is_same_v<T, bool>) {
+      return {elements.begin(), elements.end()};
+    } else {
+      return elements;
+    }
+  }
+
+  /// The same values on `device`. Gradients flow back through the copy.
+  [[nodiscard]] Tensor<T> to(Device device) const {
+    return Tensor<T>(runtime::transfer(self().handle(), device));
+  }
+
+ private:
+  Readable() = default;
+  friend Self;
+
+  [[nodiscard]] const Self& self() const { return static_cast<const Self&>(*this); }
+};
+
+}  // namespace detail
+}  // namespace sinter

@@ -1,0 +1,141 @@
+// Visits the leaves of modules, tuples, vectors and optionals, nested in any way.
+#pragma once
+
+#include <sinter/parameter.hpp>
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/unpack.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace sinter::detail {
+
+/// The way to a leaf. It costs nothing until it is spelt out.
+struct Path {
+  const Path* parent = nullptr;
+  std::string_view member;
+  std::size_t index = 0;  ///< If there is no member name.
+
+  /// "blocks.0.weight", as PyTorch would name it.
+  [[nodiscard]] std::string text() const {
+    if (parent == nullptr) return "";
+    const std::string above = parent->text();
+    return (above.empty() ? "" : above + '.') +
+           (member.empty() ? std::to_string(index) : std::string(member));
+  }
+};
+
+/// What `SINTER_MODULE` makes: the members' names as they were written, and a Hana tuple of their addresses.
+template <class... Members>
+struct Reflection {
+  std::string_view names;
+  boost::hana::basic_tuple<Members*...> members;
+
+  /// Removes the first name from `names`.
+  std::string_view next_name() {
+    names.remove_prefix(names.find_first_not_of(", "));
+    const std::string_view name = names.substr(0, names.find_first_of(", "));
+    names.remove_prefix(name.size());
+    return name;
+  }
+};
+
+template <class... Members>
+Reflection<Members...> reflect(std::string_view names, Members&... members) {
+  return {names, boost::hana::basic_tuple<Members*...>(&members...)};
+}
+
+template <class T, template <class...> class Template>
+inline constexpr bool is_a = false;
+
+template <class... Arguments, template <class...> class Template>
+inline constexpr bool is_a<Template<Arguments...>, Template> = true;
+
+template <class X>
+concept Reflected = requires(X& x) { x.sinter_members(); };
+
+template <class X>
+concept VariableLike = is_a<std::remove_cvref_t<X>, Parameter> || is_a<std::remove_cvref_t<X>, State>;
+
+/// A leaf that stands before the elements of a container whose length is not in its type.
+struct Length {
+  std::size_t value;
+};
+
+/// Calls `visit(leaf, path)` for each leaf, in order.
+template <class X, class Visit>
+void walk(X& x, const Visit& visit, const Path& path = {}) {
+  std::size_t index = 0;
+  const auto element = [&](auto& child) { walk(child, visit, {&path, {}, index++}); };
+  if constexpr (Reflected<X>) {
+    auto reflection = x.sinter_members();
+    boost::hana::unpack(reflection.members, [&](auto*... members) {
+      (walk(*members, visit, {&path, reflection.next_name()}), ...);
+    });
+  } else if constexpr (is_a<std::remove_const_t<X>, std::optional>) {
+    const Length length{x.has_value() ? 1U : 0U};
+    visit(length, path);
+    if (x) walk(*x, visit, path);
+  } else if constexpr (requires { std::begin(x) + std::ssize(x); }) {
+    const Length length{static_cast<std::size_t>(std::ssize(x))};
+    visit(length, path);
+    for (auto& child : x) element(child);
+  } else if constexpr (requires { std::tuple_size<std::remove_const_t<X>>::value; }) {
+    std::apply([&](auto&... children) { (element(children), ...); }, x);
+  } else {
+    visit(x, path);
+  }
+}
+
+/// `x` with each expression or variable, alone or in a tuple or pair, turned into a tensor.
+template <class X>
+auto settle(X&& x) {
+  using Plain = std::remove_cvref_t<X>;
+  if constexpr (TensorLike<X>) {
+    return Tensor<ElementOf<X>>(std::forward<X>(x));
+  } else if constexpr (is_a<Plain, std::pair>) {
+    return std::pair(settle(x.first), settle(x.second));
+  } else if constexpr (is_a<Plain, std::tuple>) {
+    return std::apply([](const auto&... parts) { return std::make_tuple(settle(parts)...); }, x);
+  } else {
+    return Plain(std::forward<X>(x));
+  }
+}
+
+/// A value of any element type inside a walkable class.
+struct AnyTensor {
+  runtime::ValueRef value;
+
+  [[nodiscard]] const runtime::ValueRef& handle() const { return value; }
+};
+
+template <class X>
+concept TensorLeaf =
+    is_a<std::remove_cvref_t<X>, Tensor> || std::is_same_v<std::remove_cvref_t<X>, AnyTensor>;
+
+template <class X>
+runtime::Values tensors_in(const X& x) {
+  runtime::Values values;
+  walk(x, [&]<class Leaf>(const Leaf& leaf, const Path& /*path*/) {
+    if constexpr (TensorLeaf<Leaf>) values.push_back(leaf.handle());
+  });
+  return values;
+}
+
+/// Replaces each tensor's value `v` by `change(v)`.
+template <class X, class Change>
+void change_tensors(X& x, Change change) {
+  walk(x, [&]<class Leaf>(Leaf& leaf, const Path& /*path*/) {
+    if constexpr (TensorLeaf<Leaf> && !std::is_const_v<Leaf>) leaf = Leaf{change(leaf.handle())};
+  });
+}
+
+}  // namespace sinter::detail

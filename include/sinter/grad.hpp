@@ -1,0 +1,175 @@
+// Reverse-mode differentiation. Gradients are recorded only inside these functions, which nest to any order.
+#pragma once
+
+#include <sinter/module.hpp>
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace sinter {
+namespace detail {
+
+inline runtime::ValueRef filled_like(const runtime::ValueRef& like, double value) {
+  return runtime::filled(like->shape, like->dtype, ir::literal_word(like->dtype, value), like->device);
+}
+
+template <class Loss>
+runtime::Values backward_from(const Loss& loss, const runtime::Tape& tape, const char* caller,
+                              ir::Location at) {
+  static_assert(TensorLike<Loss>, "sinter: the function to differentiate must return a tensor.");
+  static_assert(std::is_floating_point_v<ElementOf<Loss>>,
+                "sinter: the function to differentiate must return float or double.");
+  if (loss.size() != 1) {
+    throw ShapeError(ir::text(caller, ": the function returned shape ", loss.shape(),
+                              ", not a scalar. Reduce it with sum or mean, or use vjp.", at));
+  }
+  const runtime::ValueRef one = filled_like(loss.handle(), 1);
+  return runtime::backward(tape, {&loss.handle(), 1}, {&one, 1});
+}
+
+/// Calls `function` on `primals`, recording what depends on their tensors. Returns its result and the tape.
+template <class Function, class Primals>
+auto record(Function&& function, Primals primals) {
+  runtime::GradientScope scope;
+  change_tensors(primals, [&](const runtime::ValueRef& value) { return scope.watch(value); });
+  return std::pair(settle(std::forward<Function>(function)(std::as_const(primals))), scope.tape());
+}
+
+/// `primals` with each tensor replaced by its gradient, or by zeros if it has none.
+template <class Primals>
+Primals in_place_of(Primals primals, const runtime::Values& gradients) {
+  auto gradient = gradients.begin();
+  change_tensors(primals, [&](const runtime::ValueRef& primal) {
+    const runtime::ValueRef& found = *gradient++;
+    return found ? found : filled_like(primal, 0);
+  });
+  return primals;
+}
+
+}  // namespace detail
+
+/// The gradients of a loss, by parameter.
+class Gradients {
+ public:
+  /// Zeros for a parameter that the loss does not depend on.
+  template <class T>
+  Tensor<T> operator[](const Parameter<T>& parameter) const {
+    if (runtime::ValueRef gradient = find(parameter.identity())) return Tensor<T>(std::move(gradient));
+    if (place_of(parameter.identity()) == parameters_.size()) {
+      throw Error(
+          "there is no gradient for this parameter: it is not in the module that value_and_grad was given.");
+    }
+    return Tensor<T>(detail::filled_like(parameter.identity()->value, 0));
+  }
+
+  /// Whether the loss depends on `parameter`.
+  template <class T>
+  [[nodiscard]] bool contains(const Parameter<T>& parameter) const {
+    return find(parameter.identity()) != nullptr;
+  }
+
+  // The rest is for Sinter's own use. Gradients can pass into and out of compiled functions.
+
+  Gradients(std::vector<runtime::VariableRef> sorted_parameters, const runtime::Values& gradients)
+      : parameters_(std::move(sorted_parameters)) {
+    for (const runtime::ValueRef& gradient : gradients) {
+      gradients_.push_back(gradient ? std::optional(detail::AnyTensor{gradient}) : std::nullopt);
+    }
+  }
+
+  [[nodiscard]] runtime::ValueRef find(const runtime::VariableRef& parameter) const {
+    const std::size_t place = place_of(parameter);
+    return place < parameters_.size() && gradients_[place] ? gradients_[place]->value : nullptr;
+  }
+
+  SINTER_MODULE(Gradients, parameters_, gradients_);
+
+ private:
+  [[nodiscard]] std::size_t place_of(const runtime::VariableRef& parameter) const {
+    const auto found = std::lower_bound(parameters_.begin(), parameters_.end(), parameter);
+    return found != parameters_.end() && *found == parameter
+               ? static_cast<std::size_t>(found - parameters_.begin())
+               : parameters_.size();
+  }
+
+  std::vector<runtime::VariableRef> parameters_;
+  std::vector<std::optional<detail::AnyTensor>> gradients_;
+};
+
+/// Calls `loss()`, and returns its scalar result and the gradients of the parameters in `module`: a module, a
+/// single `Parameter`, or a container or `std::tie` of those. Throws if the loss depends on none of them.
+template <class Module, std::invocable Loss>
+auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Location::here()) {
+  std::vector<runtime::VariableRef> parameters;
+  detail::for_each_variable(module,
+                            [&]<class Variable>(const Variable& variable, const detail::Path& /*path*/) {
+                              if constexpr (detail::is_a<Variable, Parameter>)
+                                parameters.push_back(variable.identity());
+                            });
+  std::sort(parameters.begin(), parameters.end());
+
+  const auto [value, tape] = [&] {
+    runtime::GradientScope scope;
+    for (const runtime::VariableRef& parameter : parameters) scope.watch(parameter);
+    return std::pair(detail::settle(std::forward<Loss>(loss)()), scope.tape());
+  }();
+  const runtime::Values gradients = detail::backward_from(value, *tape, "value_and_grad", at);
+  if (std::all_of(gradients.begin(), gradients.end(), std::logical_not<>())) {
+    throw TraceError(
+        ir::text("value_and_grad: the loss depends on none of the parameters. Run the model inside the "
+                 "function, not before it.",
+                 at));
+  }
+  return std::pair(value, Gradients(std::move(parameters), gradients));
+}
+
+/// A function that gives the scalar result of `function` and its gradient with respect to the first argument:
+/// a tensor, or a tuple or vector of tensors.
+template <class Function>
+auto value_and_grad(Function function, ir::Location at = ir::Location::here()) {
+  return [function = std::move(function), at](const auto& first, const auto&... rest) {
+    static_assert(!ir::Number<decltype(first)>,
+                  "sinter::grad: the first argument must be a tensor. Use full({}, x).");
+    const auto primal = detail::settle(first);
+    const auto [value, tape] = detail::record([&](const auto& x) { return function(x, rest...); }, primal);
+    return std::pair(value, detail::in_place_of(primal, detail::backward_from(value, *tape, "grad", at)));
+  };
+}
+
+/// As `value_and_grad(function)`, giving only the gradient.
+template <class Function>
+auto grad(Function function, ir::Location at = ir::Location::here()) {
+  return [both = value_and_grad(std::move(function), at)](const auto&... arguments) {
+    return both(arguments...).second;
+  };
+}
+
+/// Returns `function(arguments...)` and its pullback, which takes a gradient for that result and gives a
+/// tuple with one for each argument. The pullback can be called any number of times.
+template <class Function, class... Arguments>
+auto vjp(Function&& function, const Arguments&... arguments) {
+  const auto primals = std::make_tuple(detail::settle(arguments)...);
+  const auto recorded = detail::record([&](const auto& all) { return std::apply(function, all); }, primals);
+  using Result = decltype(recorded.first);
+  auto pullback = [primals, tape = recorded.second, outputs = detail::tensors_in(recorded.first)](
+                      const Result& upstream, ir::Location at = ir::Location::here()) {
+    const runtime::Values seeds = detail::tensors_in(upstream);
+    if (seeds.size() != outputs.size()) {
+      throw ShapeError(ir::text("vjp: the function gave ", outputs.size(), " tensors, but the pullback got ",
+                                seeds.size(), '.', at));
+    }
+    for (std::size_t i = 0; i < seeds.size(); ++i) {
+      if (seeds[i]->shape == outputs[i]->shape) continue;
+      throw ShapeError(ir::text("vjp: the pullback needs a gradient of shape ", outputs[i]->shape,
+                                ", like the result, not ", seeds[i]->shape, '.', at));
+    }
+    return detail::in_place_of(primals, runtime::backward(*tape, outputs, seeds));
+  };
+  return std::pair(recorded.first, std::move(pullback));
+}
+
+}  // namespace sinter

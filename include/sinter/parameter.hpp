@@ -1,0 +1,78 @@
+// Parameter and State: the only mutable things.
+#pragma once
+
+#include <sinter/creation.hpp>
+
+#include <concepts>
+#include <utility>
+
+namespace sinter {
+namespace detail {
+
+/// An expression takes a variable's value at the moment that it is built. Variables cannot be copied, so
+/// two never alias by accident, and one keeps its identity when moved.
+template <class T>
+class Variable : public Readable<Variable<T>, T> {
+ public:
+  /// An absent variable, such as the bias of a layer that has none.
+  Variable() = default;
+  explicit Variable(const Tensor<T>& initial) : variable_(runtime::make_variable(initial.handle())) {}
+  Variable(Variable&&) noexcept = default;
+  Variable& operator=(Variable&&) noexcept = default;
+
+  [[nodiscard]] bool has_value() const { return variable_ != nullptr; }
+  [[nodiscard]] const Shape& shape() const { return identity()->value->shape; }
+  [[nodiscard]] Device device() const { return identity()->value->device; }
+
+  /// Gives it a new value of the same shape, in place if nothing else holds the old one. No gradient flows
+  /// through this, and it does nothing while an `IndexError` is waiting to be thrown.
+  template <TensorLike X>
+  void assign(X&& value, ir::Location at = ir::Location::here()) {
+    static_assert(std::same_as<ElementOf<X>, T>,
+                  "sinter: assign takes a value of the same element type. Use cast<T>(x).");
+    runtime::ValueRef next = make<ir::Commit, T>(at, nullptr, std::forward<X>(value), *this).handle();
+    runtime::write(identity(), std::move(next));
+  }
+
+  /// For Sinter's own use.
+  [[nodiscard]] runtime::ValueRef handle() const { return runtime::read(identity()); }
+
+  [[nodiscard]] const runtime::VariableRef& identity() const {
+    if (!variable_)
+      throw Error("this Parameter or State has no value: it was default-constructed or moved from.");
+    return variable_;
+  }
+
+  /// Another handle to the same variable.
+  explicit Variable(runtime::VariableRef variable) : variable_(std::move(variable)) {}
+
+ private:
+  runtime::VariableRef variable_;
+};
+
+}  // namespace detail
+
+/// A tensor that is trained: `value_and_grad` differentiates with respect to it, and optimizers update it.
+template <class T = float>
+class Parameter : public detail::Variable<T> {
+  static_assert(std::floating_point<T>,
+                "sinter::Parameter holds float or double. Use State for other types.");
+
+ public:
+  using detail::Variable<T>::Variable;
+};
+
+/// A tensor that is computed and kept, such as a running mean. It is saved, but never trained.
+template <class T = float>
+class State : public detail::Variable<T> {
+ public:
+  using detail::Variable<T>::Variable;
+};
+
+template <detail::TensorLike X>
+Parameter(X&&) -> Parameter<detail::ElementOf<X>>;
+
+template <detail::TensorLike X>
+State(X&&) -> State<detail::ElementOf<X>>;
+
+}  // namespace sinter

@@ -1,0 +1,119 @@
+// Reductions and softmax.
+//
+// A reduction takes no axes (all of them), one integer or a braced list (`{}` is none), then optionally
+// `keepdims`. Negative axes count from the end.
+#pragma once
+
+#include <sinter/elementwise.hpp>
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <vector>
+
+namespace sinter {
+namespace detail {
+
+template <class T>
+concept Integer = std::integral<T> && !std::same_as<T, bool>;
+
+/// An axis. It is a class so that a floating number does not convert to it.
+struct Axis {
+  Axis(Integer auto axis) : index(static_cast<std::int64_t>(axis)) {}
+
+  std::int64_t index;
+};
+
+struct AxisList {
+  AxisList(std::initializer_list<Axis> axes) {
+    for (const Axis axis : axes) indices.push_back(axis.index);
+  }
+
+  template <Integer I>
+  AxisList(const std::vector<I>& axes) {
+    indices.append(axes);
+  }
+
+  ir::Ints indices;
+};
+
+struct Axes : AxisList {
+  using AxisList::AxisList;
+  Axes(Integer auto axis) : AxisList{axis} {}
+};
+
+struct KeepAxes {
+  constexpr explicit KeepAxes(bool value) : keep(value) {}
+
+  bool keep;
+};
+
+inline constexpr KeepAxes drop_axes{false};
+
+template <class Op, class X>
+auto reduce(X&& x, const ir::Attribute& axes, ir::Location at) {
+  constexpr bool accumulates = std::same_as<Op, ir::Sum> || std::same_as<Op, ir::Prod>;
+  if constexpr (accumulates && std::integral<ElementOf<X>>) {
+    return make_with<Op>(axes, at, cast<std::int64_t>(std::forward<X>(x)));
+  } else if constexpr (std::same_as<Op, ir::ArgMax> || std::same_as<Op, ir::ArgMin>) {
+    return make<With<Op>, std::int64_t>(at, &axes, std::forward<X>(x));
+  } else {
+    return make_with<Op>(axes, at, std::forward<X>(x));
+  }
+}
+
+}  // namespace detail
+
+/// Leaves the reduced axes in the result, with size 1.
+inline constexpr detail::KeepAxes keepdims{true};
+
+#define SINTER_REDUCTION(function, Op, AxesType)                                                            \
+  template <detail::TensorLike X>                                                                           \
+  auto function(X&& x, detail::KeepAxes keep = detail::drop_axes, ir::Location at = ir::Location::here()) { \
+    return detail::reduce<ir::Op>(std::forward<X>(x), ir::AlongAxes::all(keep.keep), at);                   \
+  }                                                                                                         \
+  template <detail::TensorLike X>                                                                           \
+  auto function(X&& x, const detail::AxesType& axes, detail::KeepAxes keep = detail::drop_axes,             \
+                ir::Location at = ir::Location::here()) {                                                   \
+    return detail::reduce<ir::Op>(std::forward<X>(x), ir::AlongAxes::some(axes.indices, keep.keep), at);    \
+  }
+
+/// Integers and bools are summed and multiplied as int64.
+SINTER_REDUCTION(sum, Sum, Axes)
+SINTER_REDUCTION(prod, Prod, Axes)
+SINTER_REDUCTION(mean, Mean, Axes)
+SINTER_REDUCTION(logsumexp, LogSumExp, Axes)
+/// NaN wins. Tied elements share the gradient equally.
+SINTER_REDUCTION(max, Max, AxisList)
+SINTER_REDUCTION(min, Min, AxisList)
+/// The first position of the extreme, as int64. Over several axes it is a row-major position.
+SINTER_REDUCTION(argmax, ArgMax, Axes)
+SINTER_REDUCTION(argmin, ArgMin, Axes)
+
+#undef SINTER_REDUCTION
+
+template <detail::TensorLike X, ir::Number N>
+void max(X&& /*x*/, N /*number*/) {
+  static_assert(
+      sizeof(N) == 0,
+      "sinter::max(x, n) is ambiguous. Write maximum(x, n) for a bound, or max(x, {n}) for an axis.");
+}
+
+template <detail::TensorLike X, ir::Number N>
+void min(X&& /*x*/, N /*number*/) {
+  static_assert(
+      sizeof(N) == 0,
+      "sinter::min(x, n) is ambiguous. Write minimum(x, n) for a bound, or min(x, {n}) for an axis.");
+}
+
+template <detail::TensorLike X>
+auto softmax(X&& x, detail::Axis axis, ir::Location at = ir::Location::here()) {
+  return detail::make_with<ir::Softmax>(ir::AlongAxes::one(axis.index), at, std::forward<X>(x));
+}
+
+template <detail::TensorLike X>
+auto log_softmax(X&& x, detail::Axis axis, ir::Location at = ir::Location::here()) {
+  return detail::make_with<ir::LogSoftmax>(ir::AlongAxes::one(axis.index), at, std::forward<X>(x));
+}
+
+}  // namespace sinter

@@ -1,0 +1,20 @@
+// All of Sinter but for files, which are in <sinter/io.hpp>.
+#pragma once
+
+#include <sinter/compile.hpp>
+#include <sinter/creation.hpp>
+#include <sinter/elementwise.hpp>
+#include <sinter/formula.hpp>
+#include <sinter/grad.hpp>
+#include <sinter/losses.hpp>
+#include <sinter/matmul.hpp>
+#include <sinter/module.hpp>
+#include <sinter/nn/linear.hpp>
+#include <sinter/optim/adam.hpp>
+#include <sinter/optim/sgd.hpp>
+#include <sinter/parameter.hpp>
+#include <sinter/print.hpp>
+#include <sinter/random.hpp>
+#include <sinter/reductions.hpp>
+#include <sinter/tensor.hpp>
+#include <sinter/views.hpp>

@@ -1,0 +1,64 @@
+// Tensor: an immutable array of any rank, on some device.
+#pragma once
+
+#include <sinter/detail/readable.hpp>
+
+#include <array>
+#include <type_traits>
+#include <utility>
+
+namespace sinter {
+
+/// Copies are cheap and never alias observably: `x += e` gives `x` a new value and leaves its copies alone.
+/// The elements are computed when they are first needed. A const tensor may be read from any thread.
+template <class T = float>
+class Tensor : public detail::Readable<Tensor<T>, T> {
+  static_assert(ir::Element<T>, "sinter::Tensor holds float, double, bool, uint8_t, int32_t or int64_t.");
+
+ public:
+  /// A tensor with no value yet, to be assigned to.
+  Tensor() = default;
+
+  /// From an expression, a `Parameter` or a `State`.
+  template <detail::TensorLike X>
+    requires(std::is_same_v<detail::ElementOf<X>, T> && !std::is_same_v<std::remove_cvref_t<X>, Tensor>)
+  Tensor(X&& x) : value_(std::forward<X>(x).handle()) {}  // NOLINT(bugprone-forwarding-reference-overload)
+
+  explicit Tensor(runtime::ValueRef value) : value_(std::move(value)) {}
+
+  [[nodiscard]] const Shape& shape() const { return handle()->shape; }
+  [[nodiscard]] Device device() const { return handle()->device; }
+
+  // clang-format off
+  template <class X> Tensor& operator+=(X&& x) { return *this = *this + std::forward<X>(x); }
+  template <class X> Tensor& operator-=(X&& x) { return *this = *this - std::forward<X>(x); }
+  template <class X> Tensor& operator*=(X&& x) { return *this = *this * std::forward<X>(x); }
+  template <class X> Tensor& operator/=(X&& x) { return *this = *this / std::forward<X>(x); }
+  // clang-format on
+
+  /// For Sinter's own use.
+  [[nodiscard]] const runtime::ValueRef& handle() const& {
+    if (!value_)
+      throw Error("this Tensor has no value: it was default-constructed or moved from. Assign to it first.");
+    return value_;
+  }
+
+  [[nodiscard]] runtime::ValueRef handle() && {
+    static_cast<void>(handle());
+    return std::move(value_);
+  }
+
+ private:
+  runtime::ValueRef value_;
+};
+
+template <detail::TensorLike X>
+Tensor(X&&) -> Tensor<detail::ElementOf<X>>;
+
+/// Computes the tensors now and waits until they are done. Reading one does that too.
+template <detail::TensorLike... Xs>
+void eval(const Xs&... xs) {
+  runtime::evaluate(std::array<runtime::ValueRef, sizeof...(Xs)>{xs.handle()...});
+}
+
+}  // namespace sinter

@@ -1,0 +1,2 @@
+add_subdirectory(vector_math)
+add_subdirectory(platform)
