@@ -60,7 +60,7 @@ auto tensor(const Range& values, const Shape& shape, ir::Location at = ir::Locat
 template <class T = void, class Range>
   requires ir::Number<detail::ValueOf<Range>>
 auto tensor(const Range& values) {
-  return tensor<T>(values, {std::size(values)});
+  return tensor<detail::Chosen<T, detail::ValueOf<Range>>>(values, {std::size(values)});
 }
 
 /// `value` in every element, as `T` if that is given. It takes no memory until it is written to a variable.

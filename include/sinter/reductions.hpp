@@ -43,7 +43,8 @@ struct Axes : AxisList {
 };
 
 struct KeepAxes {
-  constexpr explicit KeepAxes(bool value) : keep(value) {}
+  /// From nothing but a bool, or `{1}` and `{}` could mean this as well as a list of axes.
+  constexpr explicit KeepAxes(std::same_as<bool> auto value) : keep(value) {}
 
   bool keep;
 };
