@@ -1,0 +1,97 @@
+#include "idx.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <memory>
+#include <string_view>
+#include <system_error>
+
+namespace samples {
+namespace {
+
+using Bytes = std::vector<std::uint8_t>;
+
+/// The bytes of a file. zlib passes through one that is not compressed.
+class Stream {
+ public:
+  explicit Stream(const std::filesystem::path& path)
+      : path_(path), file_(gzopen(path.c_str(), "rb"), gzclose) {
+    if (!file_) fail("cannot be opened: ", std::generic_category().message(errno));
+  }
+
+  /// Up to `count` bytes. Memory grows with what the file has, not with what its header claims.
+  Bytes read(std::size_t count) {
+    constexpr std::size_t chunk = 1 << 20;
+    Bytes bytes;
+    while (bytes.size() < count && gzeof(file_.get()) == 0) {
+      const std::size_t had = bytes.size(), wanted = std::min(chunk, count - had);
+      bytes.resize(had + wanted);
+      const int got = gzread(file_.get(), &bytes[had], static_cast<unsigned>(wanted));
+      check_status();
+      bytes.resize(had + static_cast<std::size_t>(got));
+    }
+    return bytes;
+  }
+
+  Bytes read_exactly(std::size_t count) {
+    Bytes bytes = read(count);
+    if (bytes.size() < count) fail("is truncated");
+    return bytes;
+  }
+
+  template <class... Parts>
+  [[noreturn]] void fail(const Parts&... parts) const {
+    throw DataError(sinter::ir::text('"', path_.string(), "\" ", parts..., '.'));
+  }
+
+ private:
+  void check_status() const {
+    int status = Z_OK;
+    gzerror(file_.get(), &status);
+    if (status == Z_BUF_ERROR) fail("is truncated");
+    if (status == Z_ERRNO) fail("cannot be read: ", std::generic_category().message(errno));
+    if (status != Z_OK) fail("is damaged: it does not decompress");
+  }
+
+  std::filesystem::path path_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
+};
+
+/// The first four bytes are two zeros, the code of the element type, and the rank.
+int read_rank(Stream& stream) {
+  constexpr std::uint8_t unsigned_bytes = 0x08;
+  const Bytes magic = stream.read(4);
+  const std::string_view start(reinterpret_cast<const char*>(magic.data()), magic.size());
+  if (start.empty()) stream.fail("is empty");
+  if (start.starts_with('<')) stream.fail("is a web page, not an IDX file");
+  if (start.starts_with("vers")) stream.fail("is a Git LFS pointer, not an IDX file");
+  if (start.starts_with("\x1f\x8b")) stream.fail("was gzipped twice");
+  if (magic.size() < 4 || magic[0] != 0 || magic[1] != 0 || magic[3] == 0) stream.fail("is not an IDX file");
+  if (magic[2] != unsigned_bytes) stream.fail("does not hold unsigned bytes");
+  return magic[3];
+}
+
+}  // namespace
+
+ByteArray read_idx(const std::filesystem::path& path) {
+  Stream stream(path);
+  sinter::Shape shape;
+  for (int axes = read_rank(stream); axes > 0; --axes) {
+    std::int64_t extent = 0;
+    for (const std::uint8_t byte : stream.read_exactly(4)) extent = extent << 8 | byte;  // Big-endian.
+    shape.push_back(extent);
+  }
+  try {
+    sinter::ir::require_possible(shape, "read_idx");
+  } catch (const sinter::ShapeError&) {
+    stream.fail("is damaged: it claims the shape ", shape);
+  }
+  ByteArray array{shape, stream.read_exactly(static_cast<std::size_t>(shape.elements()))};
+  // Reaching the end also makes zlib verify the checksum.
+  if (!stream.read(1).empty()) stream.fail("is damaged: it is longer than its shape ", shape, " needs");
+  return array;
+}
+
+}  // namespace samples

@@ -1,0 +1,26 @@
+// Reads IDX files, the format of MNIST and its relatives.
+#pragma once
+
+#include <sinter/ir/shape.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <stdexcept>
+#include <vector>
+
+namespace samples {
+
+/// A data set is missing, or is not what it should be.
+struct DataError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct ByteArray {
+  sinter::Shape shape;
+  std::vector<std::uint8_t> elements;
+};
+
+/// Reads a file of unsigned bytes, plain or gzipped whatever its name says.
+ByteArray read_idx(const std::filesystem::path& path);
+
+}  // namespace samples
