@@ -1,0 +1,6 @@
+find_path(SINTER_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
+find_path(SINTER_CXXOPTS_INCLUDE cxxopts.hpp REQUIRED)
+
+add_executable(sinter-bench main.cpp kernels.cpp models.cpp)
+target_include_directories(sinter-bench SYSTEM PRIVATE ${SINTER_JSON_INCLUDE} ${SINTER_CXXOPTS_INCLUDE})
+target_link_libraries(sinter-bench PRIVATE sinter::compiled)

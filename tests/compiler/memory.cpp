@@ -1,0 +1,87 @@
+// What a training step launches and allocates, and when buffers are reused.
+#include "support.hpp"
+
+using namespace support;
+
+namespace {
+
+struct Mlp {
+  nn::Linear<> first{20, 32}, second{32, 16}, out{16, 10};
+  SINTER_MODULE(Mlp, first, second, out);
+
+  Tensor<> operator()(const Tensor<>& x) const { return out(relu(second(relu(first(x))))); }
+};
+
+}  // namespace
+
+TEST_SUITE("memory") {
+  TEST_CASE(
+      "a compiled MLP step launches at most 16 kernels beside its products, and allocates nothing once "
+      "warm") {
+    Mlp model;
+    optim::Adam optimizer(model);
+    const auto step = compile([&](const Tensor<>& x, const Tensor<std::int64_t>& labels) {
+      const auto [loss, grads] = value_and_grad(model, [&] { return cross_entropy(model(x), labels); });
+      optimizer.step(grads);
+      return loss;
+    });
+    const Tensor<> x = noise({8, 20});
+    const Tensor labels = tensor<std::int64_t>({0, 1, 2, 3, 9, 8, 7, 6});
+    const float first = step(x, labels).item();
+    step(x, labels);
+
+    const Stats one = cost_of([&] { step(x, labels); });
+    if (one.library_calls > 0) {
+      CHECK(one.library_calls == 8);  // Three forward, three for the weights and two for the activations.
+      CHECK(one.launches <= 16);
+    } else {
+      CHECK(one.launches <= 16 + 8);  // With no library, the products are generated kernels too.
+    }
+
+    const Stats many = cost_of([&] {
+      for (int i = 0; i < 20; ++i) step(x, labels);
+    });
+    CHECK(many.compilations + many.disk_hits == 0);
+    CHECK(many.allocations == 0);
+    CHECK(many.live_bytes == 0);
+    CHECK(step(x, labels).item() < first);
+  }
+
+  TEST_CASE("an update overwrites a buffer only when nothing else can see it") {
+    constexpr std::int64_t size = 70001;  // No other test leaves a free block of this size.
+    Tensor<> x = noise({size});
+    const float start = sum(slice(x, 0, 0, 1)).item();
+    const Stats alone = cost_of([&] {
+      x += 1;
+      eval(x);
+    });
+    CHECK(alone.allocations == 0);
+
+    const Tensor<> copy = x, view = slice(x, 0, 0, 1);
+    x += 1;
+    eval(x, view);
+    CHECK(slice(x, 0, 0, 1).item() == start + 1 + 1);
+    CHECK(slice(copy, 0, 0, 1).item() == start + 1);
+    CHECK(view.item() == start + 1);
+  }
+
+  TEST_CASE("temporaries share memory when their lives do not overlap") {
+    const Tensor<> x = noise({64, 64}) / 8;
+    const auto h = matmul(matmul(matmul(matmul(matmul(x, x), x), x), x), x);
+    CHECK(explain(h).find("5 steps and 32768 bytes of temporaries") != std::string::npos);
+  }
+
+  TEST_CASE("a loop that never reads a result does not keep its inputs") {
+    constexpr std::int64_t size = 1 << 20, rounds = 100;
+    const std::vector<float> ones(size, 1);
+    Tensor<> total = zeros({1});
+    const std::int64_t before = stats().live_bytes;
+    std::int64_t most = 0;
+    for (int i = 0; i < rounds; ++i) {
+      total += slice(tensor(ones), 0, 0, 1);
+      most = std::max(most, stats().live_bytes - before);
+    }
+    CHECK(most < rounds * size * 4 / 2);
+    CHECK(total.item() == rounds);
+  }
+}

@@ -1,0 +1,214 @@
+// Seeded random programs, compiled whole and run statement by statement, against the reference device.
+// RANDOM_PROGRAMS=FIRST:COUNT runs other seeds.
+#include "support.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+#include <numeric>
+
+using namespace support;
+
+namespace {
+
+/// The same seed always makes the same choices, so each device builds the same program.
+template <class T>
+class RandomProgram {
+ public:
+  using Tensors = std::vector<Tensor<T>>;
+
+  explicit RandomProgram(unsigned seed) : generator_(seed) {}
+
+  /// Dense, transposed, strided and reversed views, with sizes on both sides of every vector width.
+  Tensors make_inputs() {
+    static constexpr std::int64_t sizes[] = {1, 2, 3, 4, 4, 5, 8, 12, 16, 17, 33, 64, 100};
+    Shape full;
+    for (int rank = 1 + below(4); full.rank() < rank;) {
+      const std::int64_t size = below(60) == 0 ? 0 : sizes[below(std::ssize(sizes))];
+      full.push_back(full.elements() * size > 3000 ? 2 : size);
+    }
+    Tensors inputs;
+    for (int i = 0; i < 3; ++i) {
+      Shape shape = i == 0 ? full : Shape(full.part(below(full.rank()), full.rank()));
+      for (std::int64_t& extent : shape) extent = i > 0 && below(4) == 0 ? 1 : extent;
+      inputs.push_back(laid_out(shape));
+    }
+    return inputs;
+  }
+
+  Tensors run(const Tensors& inputs) {
+    values_ = inputs;
+    for (int steps = 3 + below(10); steps > 0; --steps) {
+      Tensor<T> next = below(2) == 0 ? compute(pick()) : rearrange(pick());
+      if (next.size() <= 20000 && next.rank() <= 8) values_.push_back(next);
+    }
+    return {values_.back(), pick()};
+  }
+
+ private:
+  int below(std::int64_t bound) { return static_cast<int>(generator_() % static_cast<unsigned>(bound)); }
+  unsigned next_seed() { return static_cast<unsigned>(generator_()); }
+
+  Tensor<T> laid_out(Shape shape) {
+    const int axis = below(shape.rank());
+    switch (below(8)) {
+      case 0:
+        if (shape.rank() < 2) break;
+        std::swap(shape.back(), shape[shape.rank() - 2]);
+        return transpose(noise<T>(shape, next_seed()));
+      case 1:
+        return flip(noise<T>(shape, next_seed()), axis);
+      case 2: {
+        const int step = 1 + below(2);
+        shape[axis] = shape[axis] * step + 1;
+        return slice(noise<T>(shape, next_seed()), axis, 1, shape[axis], step);
+      }
+      default:
+        break;
+    }
+    return noise<T>(shape, next_seed());
+  }
+
+  /// Mostly a recent value, so that programs are deep as well as wide.
+  Tensor<T> pick() {
+    const std::int64_t reach = below(3) == 0 ? std::ssize(values_) : 2;
+    return *(values_.end() - 1 - below(reach));
+  }
+
+  /// A value that broadcasts against `x`.
+  Tensor<T> partner_of(const Tensor<T>& x) {
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      const Tensor<T> other = pick();
+      const auto fits = [](std::int64_t a, std::int64_t b) { return a == b || a == 1 || b == 1; };
+      const int shared = std::min(x.rank(), other.rank());
+      if (std::equal(x.shape().end() - shared, x.shape().end(), other.shape().end() - shared, fits))
+        return other;
+    }
+    return x;
+  }
+
+  std::vector<int> some_axes(const Tensor<T>& x) {
+    std::vector<int> axes;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (below(2) == 0) axes.push_back(axis);
+    }
+    return axes;
+  }
+
+  /// Every op is well conditioned and keeps magnitudes near 1, so that one tolerance serves all programs.
+  Tensor<T> compute(const Tensor<T>& x) {
+    const Tensor<T> y = partner_of(x);
+    const bool has_rows = x.rank() > 0 && x.size() > 0;
+    const int axis = has_rows ? below(x.rank()) : 0;
+    const std::vector<int> axes = some_axes(x);
+    switch (below(has_rows ? 16 : 9)) {  // clang-format off
+      case 0: return x + y;
+      case 1: return x * tanh(y);
+      case 2: return x - 0.5 * y;
+      case 3: return x / (2 + cos(y));
+      case 4: return where(x > 0.1, sin(x), y);
+      case 5: return maximum(x, 0.25 * y + 0.1);
+      case 6: return gelu(x) + relu(x - 0.2);
+      case 7: return log1p(square(x)) - sigmoid(x);
+      case 8: return sum(x, axes) / static_cast<double>(1 + x.size() / std::max<std::int64_t>(sum(x, axes).size(), 1));
+      case 9: return x - mean(x, axes, keepdims);
+      case 10: return mean(x * x, axis, keepdims);
+      case 11: return max(x, axes, keepdims);
+      case 12: return softmax(x, axis);
+      case 13: return 0.25 * log_softmax(x, axis);
+      case 14: return 0.25 * logsumexp(x, axes);
+      default: return multiply(x);
+    }  // clang-format on
+  }
+
+  Tensor<T> multiply(const Tensor<T>& x) {
+    const auto inner = static_cast<double>(x.shape().back());
+    if (x.rank() >= 2 && below(2) == 0) return matmul(x, transpose(x)) / inner;
+    const Tensor<T> weight = sin(reshape(mean(x) + arange<T>(3 * x.shape().back()), {-1, 3}) / 64);
+    return matmul(x, weight) / inner;
+  }
+
+  Tensor<T> rearrange(const Tensor<T>& x) {
+    if (x.rank() == 0) return broadcast_to(x, {1 + below(5)});
+    const int axis = below(x.rank());
+    const std::int64_t extent = x.shape()[axis];
+    switch (below(8)) {
+      case 0: {
+        std::vector<int> order(static_cast<std::size_t>(x.rank()));
+        std::iota(order.begin(), order.end(), 0);
+        for (auto i = order.begin(); i != order.end(); ++i) std::iter_swap(i, i + below(order.end() - i));
+        return permute(x, order);
+      }
+      case 1:
+        return reshape(x, factors_of(x.size()));
+      case 2: {
+        const int start = below(extent / 2 + 1), step = 1 + below(2);
+        return below(4) == 0 ? Tensor<T>(slice(x, axis, -1, start, -step))
+                             : slice(x, axis, start, extent, step);
+      }
+      case 3:
+        return flip(x, axis);
+      case 4:
+        return concat({x, tanh(x), slice(x, axis, 0, 1)}, axis);
+      case 5: {
+        std::vector<std::int64_t> indices(extent == 0 ? 0 : static_cast<std::size_t>(1 + below(20)));
+        for (std::int64_t& index : indices) index = below(2 * extent) - extent;
+        return take(x, tensor(indices), axis);
+      }
+      case 6: {
+        Shape grown{2};
+        grown.append(x.shape());
+        return broadcast_to(x, grown);
+      }
+      default:
+        return slice(x, axis, 0, extent / 2) * slice(x, axis, extent - extent / 2, extent);
+    }
+  }
+
+  Shape factors_of(std::int64_t size) {
+    Shape shape;
+    for (int attempt = 0; attempt < 3 && size > 0; ++attempt) {
+      const std::int64_t factor = std::gcd(size, 1 + below(24));
+      shape.push_back(factor);
+      size /= factor;
+    }
+    shape.push_back(size);
+    return shape;
+  }
+
+  std::mt19937 generator_;
+  Tensors values_;
+};
+
+/// The program's outputs, then the gradients of a weighted sum of them.
+template <class T>
+std::vector<Tensor<T>> values_and_gradients(unsigned seed, bool compiled) {
+  using Tensors = std::vector<Tensor<T>>;
+  RandomProgram<T> program(seed);
+  const auto both = [&](const Tensors& inputs) {
+    auto [results, pullback] = vjp([&](const Tensors& xs) { return program.run(xs); }, inputs);
+    const Tensors upstream{cos(results[0]), results[1] + 0.5};
+    const auto [gradients] = pullback(upstream);
+    results.insert(results.end(), gradients.begin(), gradients.end());
+    return results;
+  };
+  const Tensors inputs = program.make_inputs();
+  return compiled ? compile(both)(inputs) : both(inputs);
+}
+
+template <class T>
+void check_programs(bool compiled, unsigned first, unsigned count, double tolerance) {
+  if (const char* range = std::getenv("RANDOM_PROGRAMS"))
+    REQUIRE(std::sscanf(range, "%u:%u", &first, &count) == 2);
+  for (unsigned seed = first; seed < first + count; ++seed) {
+    CAPTURE(seed);
+    check_against_reference([&] { return values_and_gradients<T>(seed, compiled); }, tolerance);
+  }
+}
+
+}  // namespace
+
+TEST_SUITE("random-programs") {
+  TEST_CASE("compiled, in float") { check_programs<float>(true, 0, 40, 2e-5); }
+  TEST_CASE("compiled, in double") { check_programs<double>(true, 100, 20, 1e-12); }
+  TEST_CASE("statement by statement, in float") { check_programs<float>(false, 200, 8, 2e-5); }
+}
