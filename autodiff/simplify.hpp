@@ -69,6 +69,7 @@ class Simplifier {
       const bool adds = instruction.is<ir::Add>();
       if (right.is_constant(0)) return a;
       if (left.is_constant(0)) return adds ? b : make<ir::Negative>(b);
+      if (adds && a.id == b.id) return make<ir::Multiply>(ir::literal(2, a), a);
       if (right.is<ir::Negative>()) {
         return adds ? make<ir::Subtract>(a, operand(right, 0)) : make<ir::Add>(a, operand(right, 0));
       }

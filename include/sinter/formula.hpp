@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <ostream>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -67,13 +68,17 @@ struct Derived {
   }
 };
 
+/// What to do with the products of the chain rule, in which a zero gradient beats an infinite slope.
+enum class Guards { keep, drop };
+
 /// Appends a formula's instructions, with `operands` for its variables.
 template <class Source>
-constexpr Symbol substitute(const Symbol* operands) {
+constexpr Symbol substitute(const Symbol* operands, Guards guards = Guards::keep) {
   ir::Builder& builder = *operands[0].builder;
   const ir::Program program = program_of<Source>();
   const ir::Ids renamed = builder.replay(program, [&](ir::Instruction instruction, int /*id*/) {
     if (instruction.dtype == ir::DType::f64) instruction.dtype = operands[0].dtype;
+    if (guards == Guards::drop && instruction.is<ir::Chain>()) instruction.op = ir::id_of<ir::Multiply>;
     return instruction.is<ir::Input>() ? operands[instruction.slot] : builder.append(instruction);
   });
   return builder.symbol(renamed[program.outputs[0]]);
@@ -112,14 +117,14 @@ class Formula {
     }
   }
 
-  /// Whether two formulas are the same after simplification, up to the order of `+` and `*` operands.
+  /// Whether two formulas print the same after simplification, up to the order of `+` and `*` operands.
   template <class Other>
   constexpr bool operator==(Formula<Other> /*other*/) const {
     ir::Builder builder;
     Symbol variables[16];
     for (int i = 0; i < arity || i < Other::arity; ++i) variables[i] = builder.input(i, ir::DType::f64);
-    return arity == Other::arity &&
-           detail::substitute<Source>(variables).id == detail::substitute<Other>(variables).id;
+    return arity == Other::arity && detail::substitute<Source>(variables, detail::Guards::drop).id ==
+                                        detail::substitute<Other>(variables, detail::Guards::drop).id;
   }
 
   /// Prints the variables as x, y and z or, if there are more, as x0, x1, ...
@@ -139,6 +144,7 @@ class Formula {
     const ir::Call call{"formula", {}, nullptr, {}};
     Shape shape;
     ((shape = call.broadcast(shape, operands.shape())), ...);
+    ir::require_possible(shape, call.name);
     return detail::assemble<detail::Applied<Source>, T>(std::move(shape), {}, nullptr,
                                                         std::forward<Operands>(operands)...);
   }
