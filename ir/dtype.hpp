@@ -83,6 +83,16 @@ T saturate(double value) {
   return static_cast<T>(value);
 }
 
+/// `static_cast`, without its undefined behaviour for a float that is out of range.
+template <Element T, class Number>
+T convert(Number value) {
+  if constexpr (std::floating_point<Number> && std::integral<T> && !std::same_as<T, bool>) {
+    return saturate<T>(static_cast<double>(value));
+  } else {
+    return static_cast<T>(value);
+  }
+}
+
 inline Word literal_word(DType dtype, double value) {
   return visit(dtype, [&](auto zero) { return to_word(saturate<decltype(zero)>(value)); });
 }

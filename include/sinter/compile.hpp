@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -61,6 +62,22 @@ decltype(auto) hold(Argument& argument) {
   }
 }
 
+/// A leaf that is neither a tensor nor a variable, and can hide neither.
+template <class Leaf>
+concept PlainLeaf = std::is_arithmetic_v<Leaf> || std::is_enum_v<Leaf> || std::is_same_v<Leaf, Length> ||
+                    std::is_same_v<Leaf, Device>;
+
+/// A tensor that the walk cannot see would escape from the trace, so a result may hold nothing opaque.
+template <class Result>
+runtime::Values results_in(const Result& result) {
+  walk(result, []<class Leaf>(const Leaf& /*leaf*/, const Path& /*path*/) {
+    static_assert(TensorLeaf<Leaf> || PlainLeaf<Leaf> || std::is_same_v<Leaf, runtime::VariableRef>,
+                  "sinter::compile: a result must be made of tensors, numbers, tuples, vectors and structs "
+                  "with a SINTER_MODULE.");
+  });
+  return tensors_in(result);
+}
+
 /// Sorts an argument's leaves: tensors are inputs of the trace, and everything else selects the trace.
 struct CallSite {
   template <class Held, class X>
@@ -74,8 +91,7 @@ struct CallSite {
         sign(leaf.get());
       } else {
         static_assert(
-            std::is_arithmetic_v<Leaf> || std::is_enum_v<Leaf> || std::is_same_v<Leaf, Length> ||
-                std::is_same_v<Leaf, Device>,
+            PlainLeaf<Leaf>,
             "sinter::compile: an argument must be made of tensors, numbers, tuples, vectors and modules.");
         sign(leaf);
       }
@@ -114,8 +130,8 @@ class Compiled {
 
   template <class... Held>
   auto call(std::tuple<Held...> held) const {
-    static constexpr char these_types =
-        0;  // Its address tells apart calls whose arguments differ only in type.
+    // Its address tells apart calls whose arguments differ only in type.
+    static constexpr char these_types = 0;
     detail::CallSite site;
     site.sign(&these_types);
     std::apply([&](const auto&... each) { (site.add<Held>(each), ...); }, held);
@@ -138,7 +154,7 @@ class Compiled {
           };
           std::apply([&](auto&... each) { (substitute(std::type_identity<Held>{}, each), ...); }, held);
           const auto form = std::make_shared<const Result>(std::apply(invoke, held));
-          return runtime::TraceCache::Outcome{detail::tensors_in(*form), form};
+          return runtime::TraceCache::Outcome{detail::results_in(*form), form};
         });
 
     if constexpr (!std::is_void_v<std::invoke_result_t<Function&, const Held&...>>) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <iterator>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -31,9 +32,16 @@ Tensor<T> upload(const Range& values, const Shape& shape, ir::Location at) {
   } else {
     std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>> converted;
     converted.reserve(std::size(values));
-    for (const auto value : values) converted.push_back(static_cast<T>(value));
+    for (const ValueOf<Range> value : values) converted.push_back(ir::convert<T>(value));
     return Tensor<T>(runtime::upload(shape, ir::dtype_of<T>, converted.data(), default_device()));
   }
+}
+
+/// `caller` is the name that an error gives.
+template <class T>
+Tensor<T> filled(const Shape& shape, T value, std::string_view caller, ir::Location at) {
+  ir::require_possible(shape, caller, at);
+  return Tensor<T>(runtime::filled(shape, ir::dtype_of<T>, ir::to_word(value), default_device()));
 }
 
 }  // namespace detail
@@ -66,28 +74,25 @@ auto tensor(const Range& values) {
 /// `value` in every element, as `T` if that is given. It takes no memory until it is written to a variable.
 template <class T = void, ir::Number N>
 auto full(const Shape& shape, N value, ir::Location at = ir::Location::here()) {
-  using Element = detail::Chosen<T, N>;
-  ir::require_possible(shape, "full", at);
-  return Tensor<Element>(runtime::filled(shape, ir::dtype_of<Element>,
-                                         ir::to_word(static_cast<Element>(value)), default_device()));
+  return detail::filled(shape, ir::convert<detail::Chosen<T, N>>(value), "full", at);
 }
 
 template <class T = float>
 Tensor<T> zeros(const Shape& shape, ir::Location at = ir::Location::here()) {
-  return full<T>(shape, 0, at);
+  return detail::filled(shape, T{0}, "zeros", at);
 }
 
 template <class T = float>
 Tensor<T> ones(const Shape& shape, ir::Location at = ir::Location::here()) {
-  return full<T>(shape, 1, at);
+  return detail::filled(shape, T{1}, "ones", at);
 }
 
 /// 0, 1, ..., n - 1.
 template <class T = std::int64_t>
 Tensor<T> arange(std::integral auto n, ir::Location at = ir::Location::here()) {
   const Shape shape{std::max<std::int64_t>(static_cast<std::int64_t>(n), 0)};
-  return cast<T>(
-      detail::make_with<ir::Positions>(ir::AlongAxes::all(true), at, zeros<std::int64_t>(shape, at)));
+  return cast<T>(detail::make_with<ir::Positions>(ir::AlongAxes::all(true), at,
+                                                  detail::filled(shape, std::int64_t{0}, "arange", at)));
 }
 
 }  // namespace sinter

@@ -8,10 +8,19 @@
 
 namespace sinter {
 
-/// `x` with elements of type `T`. Floats truncate towards zero; anything but 0 is `true`.
+/// `x` with elements of type `T`. Anything but 0 is `true`. Floats truncate towards zero; as in PyTorch, what
+/// becomes of one that is out of the integer's range depends on the device.
 template <ir::Element T, detail::TensorLike X>
 auto cast(X&& x) {
   return detail::make<ir::Cast, T>({}, nullptr, std::forward<X>(x));
+}
+
+template <class A, class B>
+  requires ir::Operands<A, B>
+void operator%(const A& /*a*/, const B& /*b*/) {
+  static_assert(sizeof(A) == 0,
+                "sinter: tensors have no %, since C++ truncates where Python floors. For floats, write a - b "
+                "* floor(a / b).");
 }
 
 }  // namespace sinter

@@ -31,6 +31,17 @@ runtime::Values backward_from(const Loss& loss, const runtime::Tape& tape, const
   return runtime::backward(tape, {&loss.handle(), 1}, {&one, 1});
 }
 
+template <class X>
+auto as_primal(const X& x) {
+  static_assert(!ir::Number<X>, "sinter::grad: the first argument must be a tensor. Use full({}, x).");
+  // A tensor stands in for a number, so that the error above is the only one.
+  if constexpr (ir::Number<X>) {
+    return Tensor<>();
+  } else {
+    return settle(x);
+  }
+}
+
 /// Calls `function` on `primals`, recording what depends on their tensors. Returns its result and the tape.
 template <class Function, class Primals>
 auto record(Function&& function, Primals primals) {
@@ -132,9 +143,7 @@ auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Loc
 template <class Function>
 auto value_and_grad(Function function, ir::Location at = ir::Location::here()) {
   return [function = std::move(function), at](const auto& first, const auto&... rest) {
-    static_assert(!ir::Number<decltype(first)>,
-                  "sinter::grad: the first argument must be a tensor. Use full({}, x).");
-    const auto primal = detail::settle(first);
+    const auto primal = detail::as_primal(first);
     const auto [value, tape] = detail::record([&](const auto& x) { return function(x, rest...); }, primal);
     return std::pair(value, detail::in_place_of(primal, detail::backward_from(value, *tape, "grad", at)));
   };

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <ostream>
+#include <sstream>
 #include <string>
 #include <vector>
 

@@ -5,13 +5,14 @@
 #include <sinter/creation.hpp>
 
 #include <concepts>
+#include <string_view>
 
 namespace sinter {
 namespace detail {
 
 template <class Distribution, std::floating_point T>
-auto sample(const Shape& shape, ir::Location at) {
-  const Tensor<T> like = zeros<T>(shape, at);
+auto sample(const Shape& shape, std::string_view caller, ir::Location at) {
+  const Tensor<T> like = filled(shape, T{0}, caller, at);
   const runtime::RandomKey key = runtime::next_random_key();
   const ir::Attribute all = ir::AlongAxes::all(true);
   return make<With<Distribution>, T>(at, &all, Scalar<std::int64_t>{key.seed}, Scalar<std::int64_t>{key.draw},
@@ -23,13 +24,13 @@ auto sample(const Shape& shape, ir::Location at) {
 /// Uniform on [0, 1).
 template <std::floating_point T = float>
 Tensor<T> uniform(const Shape& shape, ir::Location at = ir::Location::here()) {
-  return detail::sample<ir::RandomUniform, T>(shape, at);
+  return detail::sample<ir::RandomUniform, T>(shape, "uniform", at);
 }
 
 /// Normal, with mean 0 and variance 1.
 template <std::floating_point T = float>
 Tensor<T> normal(const Shape& shape, ir::Location at = ir::Location::here()) {
-  return detail::sample<ir::RandomNormal, T>(shape, at);
+  return detail::sample<ir::RandomNormal, T>(shape, "normal", at);
 }
 
 }  // namespace sinter

@@ -9,6 +9,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <utility>
 #include <vector>
 
 namespace sinter {
@@ -17,11 +18,18 @@ namespace detail {
 template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
 
-/// An axis. It is a class so that a floating number does not convert to it.
+/// An axis or a slice's bound. It is a class so that no number changes its meaning on the way in.
 struct Axis {
-  Axis(Integer auto axis) : index(static_cast<std::int64_t>(axis)) {}
+  Axis(Integer auto axis)
+      : index(std::in_range<std::int64_t>(+axis) ? static_cast<std::int64_t>(axis) : INT64_MAX) {}
 
-  std::int64_t index;
+  template <ir::Number Other>
+    requires(!Integer<Other>)
+  Axis(Other /*axis*/) {
+    static_assert(sizeof(Other) == 0, "sinter: an axis or a slice's bound must be an integer.");
+  }
+
+  std::int64_t index = 0;
 };
 
 struct AxisList {
@@ -39,7 +47,7 @@ struct AxisList {
 
 struct Axes : AxisList {
   using AxisList::AxisList;
-  Axes(Integer auto axis) : AxisList{axis} {}
+  Axes(ir::Number auto axis) : AxisList{axis} {}
 };
 
 struct KeepAxes {

@@ -87,7 +87,7 @@ void walk(X& x, const Visit& visit, const Path& path = {}) {
   } else if constexpr (requires { std::begin(x) + std::ssize(x); }) {
     const Length length{static_cast<std::size_t>(std::ssize(x))};
     visit(length, path);
-    for (auto& child : x) element(child);
+    for (auto&& child : x) element(child);
   } else if constexpr (requires { std::tuple_size<std::remove_const_t<X>>::value; }) {
     std::apply([&](auto&... children) { (element(children), ...); }, x);
   } else {

@@ -22,7 +22,7 @@ struct Linear {
          ir::Location at = ir::Location::here()) {
     const double bound = inputs > 0 ? 1 / std::sqrt(static_cast<double>(inputs)) : 0;
     const auto initial = [&](const Shape& shape) {
-      return Parameter<T>((2 * detail::sample<ir::RandomUniform, T>(shape, at) - 1) * bound);
+      return Parameter<T>((2 * detail::sample<ir::RandomUniform, T>(shape, "Linear", at) - 1) * bound);
     };
     weight = initial({outputs, inputs});
     if (options.bias) bias = initial({outputs});

@@ -5,9 +5,10 @@
 #include <sinter/ir/warning.hpp>
 
 #include <algorithm>
-#include <cmath>
+#include <functional>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,19 +39,20 @@ class Optimizer {
 
   /// Trains the parameters that `module` has now. Moving the module later does no harm.
   template <class Module>
-  explicit Optimizer(Module& module, const Options& options = {}) : rule_(options, device_of(module)) {
+  explicit Optimizer(const Module& module, const Options& options = {}) : rule_(options, device_of(module)) {
     for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& path) {
       if constexpr (is_a<Variable, Parameter>) add(Variable(variable.identity()), path.text());
     });
   }
 
   /// Updates each parameter that has a gradient, in place where possible. Either all change or none does.
-  void step(const Gradients& gradients) {
+  void step(const Gradients& gradients, ir::Location at = ir::Location::here()) {
     std::vector<std::int64_t> reached;
     runtime::Values values;
     for (std::size_t i = 0; i < entries_.size(); ++i) {
       runtime::ValueRef gradient = gradients.find(entries_[i].parameter);
       if (!gradient) continue;
+      require_same_device(entries_[i], at);
       reached.push_back(static_cast<std::int64_t>(i));
       values.push_back(std::move(gradient));
     }
@@ -106,10 +108,20 @@ class Optimizer {
 
   template <class Module>
   static Device device_of(const Module& module) {
-    const std::vector<NamedVariable> variables = variables_of(module);
-    if (variables.empty())
-      throw Error("optimizer: the module has no parameters. List them in its SINTER_MODULE.");
-    return variables[0].variable->value->device;
+    std::optional<Device> device;
+    for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& /*path*/) {
+      if (is_a<Variable, Parameter> && !device) device = variable.device();
+    });
+    if (!device) throw Error("optimizer: the module has no parameters. List them in its SINTER_MODULE.");
+    return *device;
+  }
+
+  void require_same_device(const Entry& entry, ir::Location at) const {
+    const Device device = entry.parameter->value->device;
+    if (device == rule_.lr.device()) return;
+    throw DeviceError(ir::text("optimizer: a parameter is on ", device, ", but the optimizer is on ",
+                               rule_.lr.device(), ". Call move_to on both the module and the optimizer.",
+                               at));
   }
 
   template <class T>
