@@ -1,0 +1,45 @@
+// PyTorch's results, from the file that make_expected.py writes.
+#pragma once
+
+#include "support.hpp"
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace sinter::test {
+
+struct Array {
+  Shape shape;
+  Numbers elements;
+
+  template <class T>
+  [[nodiscard]] Tensor<T> as() const {
+    return tensor<T>(elements, shape);
+  }
+};
+
+using Example = std::map<std::string, Array>;
+
+/// Throws if the file has no example under this heading.
+const std::vector<Example>& examples_of(const std::string& heading);
+
+/// An op's operands are `a`, `b` and `c`. Those that it does not use have no value.
+template <class T>
+using Operation = Tensor<T> (*)(const Tensor<T>& a, const Tensor<T>& b, const Tensor<T>& c);
+
+/// Checks values and gradients against PyTorch, and second derivatives against finite differences.
+void check_op(const std::string& spelling, Operation<float> in_float, Operation<double> in_double);
+
+template <class Generic>
+void check_op(const std::string& spelling, Generic operation) {
+  check_op(spelling, operation, operation);
+}
+
+}  // namespace sinter::test
+
+/// Checks an expression in `a`, `b` and `c` on each example that is filed under its spelling.
+#define CHECK_OP(...)                                                           \
+  check_op(#__VA_ARGS__,                                                        \
+           []<class T>(const Tensor<T>& a, [[maybe_unused]] const Tensor<T>& b, \
+                       [[maybe_unused]] const Tensor<T>& c) -> Tensor<T> { return __VA_ARGS__; })
