@@ -36,7 +36,9 @@ inline std::string_view describe_foreign(std::string_view start) {
            "safetensors package.";
   }
 
-  const auto is_text = [](unsigned char c) { return c >= ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  const auto is_text = [](unsigned char c) {
+    return (c >= ' ' && c < 0xf8) || c == '\t' || c == '\r' || c == '\n';
+  };
   if (!std::all_of(start.begin(), start.end(), is_text)) return "";
   start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n\xef\xbb\xbf"), start.size()));  // And a BOM.
   if (start.starts_with('<'))
