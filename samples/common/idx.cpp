@@ -35,12 +35,6 @@ class Stream {
     return bytes;
   }
 
-  Bytes read_exactly(std::size_t count) {
-    Bytes bytes = read(count);
-    if (bytes.size() < count) fail("is truncated");
-    return bytes;
-  }
-
   template <class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
     throw DataError(sinter::ir::text('"', path_.string(), "\" ", parts..., '.'));
@@ -79,8 +73,10 @@ ByteArray read_idx(const std::filesystem::path& path) {
   Stream stream(path);
   sinter::Shape shape;
   for (int axes = read_rank(stream); axes > 0; --axes) {
+    const Bytes digits = stream.read(4);
+    if (digits.size() < 4) stream.fail("is truncated");
     std::int64_t extent = 0;
-    for (const std::uint8_t byte : stream.read_exactly(4)) extent = extent << 8 | byte;  // Big-endian.
+    for (const std::uint8_t byte : digits) extent = extent << 8 | byte;  // Big-endian.
     shape.push_back(extent);
   }
   try {
@@ -88,9 +84,11 @@ ByteArray read_idx(const std::filesystem::path& path) {
   } catch (const sinter::ShapeError&) {
     stream.fail("is damaged: it claims the shape ", shape);
   }
-  ByteArray array{shape, stream.read_exactly(static_cast<std::size_t>(shape.elements()))};
-  // Reaching the end also makes zlib verify the checksum.
-  if (!stream.read(1).empty()) stream.fail("is damaged: it is longer than its shape ", shape, " needs");
+  // Asking for one byte too many makes zlib reach the end and verify the checksum.
+  const auto count = static_cast<std::size_t>(shape.elements());
+  ByteArray array{shape, stream.read(count + 1)};
+  if (array.elements.size() < count) stream.fail("is truncated");
+  if (array.elements.size() > count) stream.fail("is damaged: it is longer than its shape ", shape, " needs");
   return array;
 }
 

@@ -1,0 +1,15 @@
+find_package(ZLIB REQUIRED)
+
+add_executable(test-samples input.cpp mlp.cpp progress.cpp)
+target_link_libraries(test-samples PRIVATE sample-common sinter-doctest-main ZLIB::ZLIB)
+target_compile_definitions(test-samples PRIVATE MLP="$<TARGET_FILE:mlp>")
+add_dependencies(test-samples mlp)
+
+add_test(NAME samples.common COMMAND test-samples --test-suite=input,progress)
+set_tests_properties(samples.common PROPERTIES ENVIRONMENT SINTER_DEVICE=cpu)
+sinter_add_device_tests(NAME samples.mlp COMMAND test-samples --test-suite=mlp)
+
+# The whole recipe on the real data, where Debian's package is installed: at least 0.88.
+add_test(NAME samples.mlp.accuracy COMMAND mlp --device cpu)
+set_tests_properties(samples.mlp.accuracy PROPERTIES PASS_REGULAR_EXPRESSION "test accuracy 0\\.(8[89]|9)"
+                                                     SKIP_REGULAR_EXPRESSION "there is no directory" RUN_SERIAL ON)
