@@ -1,0 +1,101 @@
+# shellcheck shell=bash
+# What the scripts in tools/ share: installing packages and configuring the build.
+
+script=$(basename "$0")
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+build=$(realpath -m "${SINTER_BUILD_DIR:-$root/build}")
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+# In a package's name, | separates alternatives, best first.
+# shellcheck disable=SC2034
+{
+  build_packages=(g++ cmake ninja-build libboost-dev nlohmann-json3-dev libcxxopts-dev zlib1g-dev)
+  run_packages=(dataset-fashion-mnist)
+  # Without these, matrix products are slower but still work.
+  math_packages=('libdnnl3|libdnnl3.6|libdnnl2' 'libblis4-serial|libopenblas0-serial')
+}
+
+say() { echo "$script: $*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+is_installed() {
+  local name
+  for name in ${1//|/ }; do
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$name" 2>/dev/null | grep -qx installed && return
+  done
+  return 1
+}
+
+first_available() {
+  local name
+  for name in ${1//|/ }; do
+    if [[ $(LC_ALL=C apt-cache policy "$name") == *'Candidate: '[0-9]* ]]; then
+      echo "$name"
+      return
+    fi
+  done
+  return 1
+}
+
+apt_get() {
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@" >/dev/null
+}
+
+# usage: install_missing PACKAGE... [--optional PACKAGE...]
+install_missing() {
+  if ! command -v apt-get >/dev/null; then
+    say "this is not Debian or Ubuntu, so nothing is installed. Needed, by their Debian names: $*"
+    return
+  fi
+
+  local package name required=() optional=() chosen=()
+  local -n missing=required
+  for package; do
+    if [[ $package == --optional ]]; then
+      local -n missing=optional
+    elif ! is_installed "$package"; then
+      missing+=("$package")
+    fi
+  done
+  local all=("${required[@]}" "${optional[@]}")
+  ((${#all[@]} > 0)) || return 0
+
+  if ((EUID != 0)) && ! { command -v sudo >/dev/null && say "sudo is needed to install ${all[*]}" && sudo true; }; then
+    ((${#required[@]} == 0)) || die "cannot install packages without root or sudo. Have these installed: ${all[*]}"
+    say "going on without ${all[*]}, which only root can install"
+    return
+  fi
+
+  apt_get update || say "apt-get update failed; trying the package lists as they are"
+  for package in "${all[@]}"; do
+    if name=$(first_available "$package"); then
+      chosen+=("$name")
+    elif [[ " ${optional[*]} " == *" $package "* ]]; then
+      say "going on without $package, which apt does not offer"
+    else
+      die "apt does not offer $package. Check the network and apt's sources; Ubuntu needs the universe component."
+    fi
+  done
+  ((${#chosen[@]} > 0)) || return 0
+  say "installing ${chosen[*]}"
+  apt_get install --yes --no-install-recommends "${chosen[@]}" || die "apt-get could not install them; the reason is above."
+}
+
+# usage: configure [CMAKE_OPTION...]
+configure() {
+  local generator=()
+  if [[ ! -e $build/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
+  cmake -S "$root" -B "$build" "${generator[@]}" "$@" >/dev/null || die "CMake failed; the reason is above."
+}
+
+# usage: build_target TARGET
+build_target() {
+  say "building $1 in $build"
+  cmake --build "$build" --parallel "$jobs" --target "$1" >&2 || die "the build failed; the reason is above."
+}
