@@ -15,4 +15,5 @@ endforeach()
 add_test(NAME library.misuse
          COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
                  "-DINCLUDES=${PROJECT_SOURCE_DIR}/include;${SINTER_HANA_INCLUDE}"
-                 -DFLAGS=$<$<CXX_COMPILER_ID:Clang>:-ferror-limit=0> -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)
+                 -DFLAGS=$<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0>
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)
