@@ -14,7 +14,8 @@ namespace sinter::jit {
 /// or fill the same buffer, which saves a read or a launch.
 class Fuser {
  public:
-  explicit Fuser(Staged& staged) : staged_(staged), users_(staged.buffers.size()) {
+  Fuser(Staged& staged, const Target& target)
+      : staged_(staged), target_(target), users_(staged.buffers.size()) {
     for (Stage& stage : staged.stages) {
       const int id = static_cast<int>(groups_.size());
       Group group{std::move(stage), id, id, {}};
@@ -23,6 +24,7 @@ class Fuser {
         users(buffer).readers.push_back(id);
       }
       for (const int buffer : group.stage.writes()) users(buffer).writers.push_back(id);
+      if (!group.stage.gemm && group.stage.kernel.domain.empty()) scalars_.push_back(id);
       groups_.push_back(std::move(group));
       order_.push_back(id);
     }
@@ -74,7 +76,8 @@ class Fuser {
 
   std::vector<int> producers_of(int id) { return {group(id).producers.begin(), group(id).producers.end()}; }
 
-  /// The last few earlier stages that use a buffer that this one reads in full, or helps to fill.
+  /// The last few earlier stages that use a buffer that this one reads in full, or helps to fill. Scalars are
+  /// all siblings.
   std::vector<int> siblings_of(int id) {
     constexpr std::ptrdiff_t reach = 8;
     std::vector<int> siblings;
@@ -90,6 +93,7 @@ class Fuser {
       }
     }
     for (const Store& store : kernel.stores) add_last(users(store.access.buffer).writers);
+    if (kernel.domain.empty()) add_last(scalars_);
     return siblings;
   }
 
@@ -120,7 +124,7 @@ class Fuser {
              });
     };
     std::optional<Kernel> joined =
-        join(group(first).stage.kernel, group(second).stage.kernel, is_read_elsewhere);
+        join(group(first).stage.kernel, group(second).stage.kernel, target_, is_read_elsewhere);
     if (!joined) return false;
     const std::optional<std::set<int>> needed = needed_between(first, second);
     if (!needed) return false;
@@ -144,7 +148,9 @@ class Fuser {
   }
 
   Staged& staged_;
+  const Target& target_;
   std::vector<Users> users_;  // By buffer.
+  std::vector<int> scalars_;  // The stages that have a single point.
   std::vector<Group> groups_;
   std::vector<int> order_;  // `none` where a group was joined away.
 };

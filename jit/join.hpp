@@ -11,6 +11,12 @@
 
 namespace sinter::jit {
 
+inline ir::AxisSet only(int axis) {
+  ir::AxisSet axes;
+  if (axis >= 0) axes.insert(axis);
+  return axes;
+}
+
 /// The coarsest shape that splits the axes of both, which have the same number of elements.
 inline std::optional<Shape> common_refinement(const Shape& a, const Shape& b) {
   Shape fine;
@@ -55,6 +61,44 @@ inline bool align_with_rows(Kernel& kernel, Kernel& other) {
   return true;
 }
 
+/// Turns a kernel that only stores sums along its next-to-last axis into one that can ride along with `rows`,
+/// which reduces the last. This is how the gradients of a norm's weights share the pass of its input's.
+inline bool sum_columns_beside(Kernel& kernel, const Kernel& rows) {
+  const int last = kernel.domain.rank() - 1;
+  if (kernel.reduced != only(last - 1) || rows.reduced != only(last)) return false;
+  Kernel rider = kernel;
+  for (int i = 0; i < rider.body.outputs.size(); ++i) {
+    Store& store = rider.stores[static_cast<std::size_t>(i)];
+    int& output = rider.body.outputs[i];
+    if (store.access.layout.strides[last - 1] != 0) continue;
+    if (!rider.body[output].is<ir::Sum>() || store.kind != Store::Kind::plain) return false;
+    output = rider.body[output].operands[0];
+    store.kind = Store::Kind::column_sum;
+  }
+  rider.body = ir::prune(rider.body, rider.body.outputs);
+  if (rider.any_instruction(
+          [](const ir::Instruction& next) { return ir::info(next.op).kind == ir::Kind::reduce; }))
+    return false;
+  rider.reduced = rows.reduced;
+  kernel = std::move(rider);
+  return true;
+}
+
+/// Column sums make one thread, or one team, walk a run of rows. There must be runs enough to go round, and
+/// a row of sums must fit on the chip.
+inline bool can_sum_columns(const Kernel& kernel, const Target& target) {
+  const int last = kernel.domain.rank() - 1;
+  const auto spans_one_axis = [&](const Store& store) {
+    const ir::Ints& strides = store.access.layout.strides;
+    return store.kind != Store::Kind::column_sum || (strides[last] == 1 && strides[last - 1] == 0 &&
+                                                     std::count(strides.begin(), strides.end(), 0) == 1);
+  };
+  return last >= 2 && kernel.reduced == only(last) &&
+         std::all_of(kernel.stores.begin(), kernel.stores.end(), spans_one_axis) &&
+         kernel.domain[last] <= 4096 &&
+         2 * kernel.domain.elements() / kernel.domain[last - 1] >= target.busy_elements();
+}
+
 /// Rewrites two coalesced kernels over one domain, if they have one.
 inline bool align(Kernel& a, Kernel& b) {
   if (a.domain.elements() != b.domain.elements()) return align_with_rows(a, b) || align_with_rows(b, a);
@@ -64,7 +108,7 @@ inline bool align(Kernel& a, Kernel& b) {
   subdivide(b, *fine, false);
   if (a.reduced.empty()) a.reduced = b.reduced;
   if (b.reduced.empty()) b.reduced = a.reduced;
-  return a.reduced == b.reduced;
+  return a.reduced == b.reduced || sum_columns_beside(a, b) || sum_columns_beside(b, a);
 }
 
 /// Whether `second` takes nothing from `first` but values that `first` has in hand at the same point.
@@ -76,7 +120,9 @@ inline bool reads_only_in_place(const Kernel& first, const Kernel& second) {
     if (!is_load(instruction)) continue;
     const Access& load = second.load_of(instruction);
     if (!stores([&](const Store& store) { return load.is_in(store.access.buffer); })) continue;
-    if (instruction.is<ir::Gather>() || !stores([&](const Store& store) { return store.access == load; }))
+    if (instruction.is<ir::Gather>() || !stores([&](const Store& store) {
+          return store.access == load && store.kind != Store::Kind::column_sum;
+        }))
       return false;
   }
   return std::none_of(second.stores.begin(), second.stores.end(), [&](const Store& own) {
@@ -88,7 +134,7 @@ inline bool reads_only_in_place(const Kernel& first, const Kernel& second) {
 
 /// `first` must not depend on `second`. Only stores to buffers that are `still_needed` are kept.
 template <class StillNeeded>
-std::optional<Kernel> join(Kernel first, Kernel second, StillNeeded still_needed) {
+std::optional<Kernel> join(Kernel first, Kernel second, const Target& target, StillNeeded still_needed) {
   if (first.scatters() || second.scatters() || !align(first, second) || !reads_only_in_place(first, second)) {
     return std::nullopt;
   }
@@ -119,6 +165,7 @@ std::optional<Kernel> join(Kernel first, Kernel second, StillNeeded still_needed
     return access.is_in(status_buffer);
   });
   if (races_on_status || !kernel_budget.admits(joined)) return std::nullopt;
+  if (joined.sums_columns() && !can_sum_columns(joined, target)) return std::nullopt;
   return joined;
 }
 

@@ -36,6 +36,7 @@ struct Store {
     plain,
     over_zeros,  ///< Must follow the kernel that clears the buffer.
     scatter,     ///< Likewise, and adds at the index that is the body's last output.
+    column_sum,  ///< In a kernel that reduces its last axis: the sum along the axis before that.
   };
 
   Access access;
@@ -80,6 +81,11 @@ struct Kernel {
   }
 
   [[nodiscard]] bool scatters() const { return !stores.empty() && stores[0].kind == Store::Kind::scatter; }
+
+  [[nodiscard]] bool sums_columns() const {
+    return std::any_of(stores.begin(), stores.end(),
+                       [](const Store& store) { return store.kind == Store::Kind::column_sum; });
+  }
 
   [[nodiscard]] const Access& load_of(const ir::Instruction& instruction) const {
     return loads[static_cast<std::size_t>(instruction.slot)];
@@ -208,7 +214,8 @@ struct Stage {
       if (load.kind == Access::Kind::memory) buffers.push_back(load.buffer);
     }
     for (const Store& store : kernel.stores) {
-      if (store.kind != Store::Kind::plain) buffers.push_back(store.access.buffer);
+      if (store.kind == Store::Kind::over_zeros || store.kind == Store::Kind::scatter)
+        buffers.push_back(store.access.buffer);
     }
     return buffers;
   }

@@ -52,8 +52,15 @@ struct LoopNest {
 
   [[nodiscard]] const Value& value(int id) const { return values_[static_cast<std::size_t>(id)]; }
   [[nodiscard]] int rank() const { return kernel.domain.rank(); }
-  [[nodiscard]] std::int64_t rows() const { return Shape(kernel.domain.part(0, kept_rank)).elements(); }
-  [[nodiscard]] std::int64_t row_length() const { return kernel.domain.elements() / rows(); }
+
+  [[nodiscard]] std::int64_t row_length() const {
+    return Shape(kernel.domain.part(kept_rank, rank())).elements();
+  }
+  /// The leading axes whose points may run in parallel. With column sums, a run of rows goes in order.
+  [[nodiscard]] int parallel_rank() const { return kept_rank - (kernel.sums_columns() ? 1 : 0); }
+  [[nodiscard]] std::int64_t parallel_points() const {
+    return Shape(kernel.domain.part(0, parallel_rank())).elements();
+  }
   [[nodiscard]] int store_count() const { return static_cast<int>(kernel.stores.size()); }
   [[nodiscard]] const Store& store(int i) const { return kernel.stores[static_cast<std::size_t>(i)]; }
   [[nodiscard]] bool is_reduction(int id) const {
@@ -82,7 +89,7 @@ struct LoopNest {
       kept_rank = 1;
       return;
     }
-    const int vectorised = choose_vector_axis(kernel);
+    const int vectorised = kernel.sums_columns() ? rank() - 1 : choose_vector_axis(kernel);
     across_rows = !kernel.reduced.contains(vectorised);
     ir::Ints order = ir::Window::whole(kernel.domain).source;
     const auto depth = [&](std::int64_t axis) {

@@ -69,13 +69,13 @@ class Lowering {
   int reduction(int id) {
     const int operand = program_[id].operands[0];
     if (!program_[id].is<ir::SumTo>()) {
-      return lower_reduction(graph_, program_[id].op, nodes_[operand], shapes_.reduced_axes(id));
+      return lower_reduction(graph_, program_[id].op, nodes_[operand], shapes_.reduced_axes(id), target_);
     }
     if (sums_whole_batch(id)) {
       const int* factors = program_[operand].operands;
       return lower_summed_product(graph_, nodes_[factors[0]], nodes_[factors[1]], target_);
     }
-    return lower_reduction(graph_, ir::id_of<ir::Sum>, nodes_[operand], shapes_.reduced_axes(id));
+    return lower_reduction(graph_, ir::id_of<ir::Sum>, nodes_[operand], shapes_.reduced_axes(id), target_);
   }
 
   [[nodiscard]] bool sums_whole_batch(int id) const {

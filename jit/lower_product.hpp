@@ -33,7 +33,7 @@ inline int lower_product(Graph& graph, int a, int b, const Shape& shape, const T
   const int terms = graph.elementwise(ir::id_of<ir::Multiply>, dtype, {count, m, k, n}, factors);
   ir::AxisSet inner;
   inner.insert(2);
-  return graph.reshape(lower_reduction(graph, ir::id_of<ir::Sum>, terms, inner), shape);
+  return graph.reshape(lower_reduction(graph, ir::id_of<ir::Sum>, terms, inner, target), shape);
 }
 
 /// The sum of a batch of products, as a shared weight's gradient is: one product with a longer inner axis.

@@ -4,19 +4,23 @@
 #include <sinter/jit/graph.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 namespace sinter::jit {
 
 /// How many elements to reduce into each partial result, or 0 to reduce in one go. This depends on the
 /// shape alone, so that results do not change with the number of threads.
-inline std::int64_t piece_length(const Shape& shape, ir::AxisSet axes) {
+inline std::int64_t piece_length(const Shape& shape, ir::AxisSet axes, const Target& target) {
   const std::int64_t length = axes.isolate(shape).elements(), rows = shape.elements() / length;
   int innermost = shape.rank() - 1;
   while (shape[innermost] == 1) --innermost;
-  // A column has one accumulator, while a row has one per lane and is worth keeping in one kernel.
-  if (!axes.contains(innermost)) return length > 1024 ? 256 : 0;
-  return length > (rows < 32 ? 1 << 16 : 1 << 18) ? 1 << 13 : 0;
+  // A row has an accumulator per lane and is worth keeping in one kernel, while a column has only one.
+  if (axes.contains(innermost)) return length > (rows < 32 ? 1 << 16 : 1 << 18) ? 1 << 13 : 0;
+  if (length <= 1024) return 0;
+  const auto piece = static_cast<std::uint64_t>(
+      std::clamp<std::int64_t>(shape.elements() / target.busy_elements(), 16, 256));
+  return static_cast<std::int64_t>(std::bit_floor(piece));
 }
 
 /// A divisor of `extent` within a factor of two of `wanted`, if there is one; else `wanted`.
@@ -29,7 +33,7 @@ inline std::int64_t nearest_divisor(std::int64_t extent, std::int64_t wanted) {
 }
 
 /// `op` over `axes` of node `x`, which stay at extent 1.
-inline int lower_reduction(Graph& graph, ir::OpId op, int x, ir::AxisSet given_axes) {
+inline int lower_reduction(Graph& graph, ir::OpId op, int x, ir::AxisSet given_axes, const Target& target) {
   const Shape shape = graph[x].shape, result = given_axes.collapse(shape);
   const DType dtype = graph[x].dtype;
   if (shape.elements() == 0) return graph.filled(ir::info(op).identity, dtype, result);
@@ -48,7 +52,7 @@ inline int lower_reduction(Graph& graph, ir::OpId op, int x, ir::AxisSet given_a
                       .op = op,
                       .axes = over});
   };
-  const std::int64_t piece = piece_length(shape, axes);
+  const std::int64_t piece = piece_length(shape, axes, target);
   if (piece == 0) return reduce(x, axes);
 
   // A piece is the innermost reduced axes, and `chunk` steps of the next one, which is cut in two.
@@ -69,13 +73,13 @@ inline int lower_reduction(Graph& graph, ir::OpId op, int x, ir::AxisSet given_a
     return graph.view(x, ir::Window::slice(shape, cut, start, count));
   };
   const int partials =
-      lower_reduction(graph, op, graph.reshape(part(0, chunks * chunk), pieces), within_piece);
+      lower_reduction(graph, op, graph.reshape(part(0, chunks * chunk), pieces), within_piece, target);
 
   Shape partial_shape = shape;
   for (int axis = cut; axis < shape.rank(); ++axis) partial_shape[axis] = axis == cut ? chunks : result[axis];
-  const int total = lower_reduction(graph, op, graph.reshape(partials, partial_shape), axes);
+  const int total = lower_reduction(graph, op, graph.reshape(partials, partial_shape), axes, target);
   if (chunks * chunk == shape[cut]) return total;
-  const int rest = lower_reduction(graph, op, part(chunks * chunk, shape[cut] % chunk), axes);
+  const int rest = lower_reduction(graph, op, part(chunks * chunk, shape[cut] % chunk), axes, target);
   return graph.elementwise(ir::info(op).combine, dtype, result, {total, rest});
 }
 

@@ -31,7 +31,7 @@ inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
                       std::span<const InputSpec> inputs, const Target& target) {
   const Graph graph = Lowering(program, shapes, inputs, target).run();
   Staged staged = Staging(graph, inputs, target).run();
-  Fuser(staged).run();
+  Fuser(staged, target).run();
   find_donors(staged, inputs);
 
   Plan plan;

@@ -219,7 +219,7 @@ class Staging {
   Kernel product(int id) {
     const Node& node = graph_[id];
     // A product that is only used transposed, as the gradient of a layer's weight is, is computed that way.
-    const ir::Window swap = ir::Window::transposition(node.shape);
+
     const bool swapped = is_only_transposed(id);
     Stage stage{{},
                 Gemm{node.dtype,
@@ -239,10 +239,11 @@ class Staging {
       stage.kernel.loads.push_back(access);
     }
     if (swapped) std::swap(stage.gemm->m, stage.gemm->n);
-    Access place = allocate(swapped ? swap.shape : node.shape, node.dtype);
+    const Shape stored{node.shape[0], stage.gemm->m, stage.gemm->n};
+    Access place = allocate(stored, node.dtype);
     stage.kernel.stores = {{place}};
     staged_.stages.push_back(std::move(stage));
-    if (swapped) place.layout = place.layout.through(swap);
+    if (swapped) place.layout = place.layout.through(ir::Window::transposition(stored));
     return loaded(node.shape, place);
   }
 

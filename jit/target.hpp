@@ -19,6 +19,11 @@ struct Target {
   int multiprocessors = 1;  ///< CUDA only. CPU plans ignore the thread count, so that results do too.
   bool gemm_f32 = false;    ///< Whether a library multiplies matrices of this type.
   bool gemm_f64 = false;
+
+  /// About how many elements must be in work at once for all of the machine to be in use.
+  [[nodiscard]] std::int64_t busy_elements() const {
+    return kind == Kind::cuda ? std::int64_t{8192} * multiprocessors : 1 << 15;
+  }
 };
 
 /// One self-contained translation unit with one entry point.

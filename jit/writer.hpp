@@ -44,6 +44,10 @@ class Writer {
     line('}');
   }
 
+  void open_loop(int axis, std::string_view index_type) {
+    open("for (", index_type, " i", axis, " = 0; i", axis, " < ", extent(axis), "; ++i", axis, ')');
+  }
+
   std::string take_code() { return std::exchange(code_, {}); }
 
   std::string declare(Parameter::Kind kind, DType dtype, const std::string& name, const Argument& argument) {
@@ -162,7 +166,12 @@ class Writer {
   /// Finishes the step: the formula as a comment, then `code`.
   [[nodiscard]] Step step(const std::string& code, const Grid& grid) const {
     const auto output_name = [&](int i) {
-      return i < nest.store_count() ? text("out", i, " = ") : "index = ";
+      if (i == nest.store_count()) return std::string("index = ");
+      const Store::Kind kind = nest.store(i).kind;
+      return text("out", i,
+                  kind == Store::Kind::scatter      ? "[index] += "
+                  : kind == Store::Kind::column_sum ? " += "
+                                                    : " = ");
     };
     std::string comment;
     for (const std::string& formula :

@@ -49,7 +49,9 @@ class Generator : Writer {
     declare_arrays();
     open("for (i64 task = begin; task < end; ++task)");
     locate_task();
+    if (kernel.sums_columns()) open_loop(nest.parallel_rank(), "i64");
     for (const Section& section : sections_.all) section.is_pass ? pass(section) : per_row(section);
+    if (kernel.sums_columns()) close();
     close();
 
     const std::string loops = take_code();
@@ -90,7 +92,8 @@ class Generator : Writer {
     for (int id = 0; id < body.size(); ++id)
       cost += is_uniform(id) ? 0 : ir::info(body[id].op).is_costly ? 8 : 1;
     const std::int64_t padded = kernel.domain.elements() / along * ((along + lanes_ - 1) / lanes_ * lanes_);
-    return {.tasks = nest.across_rows ? nest.rows() / along * tiles() : nest.rows(), .work = padded * cost};
+    return {.tasks = nest.across_rows ? nest.parallel_points() / along * tiles() : nest.parallel_points(),
+            .work = padded * cost};
   }
 
   static std::string vector_type(DType dtype) { return type(dtype) + 'v'; }
@@ -122,7 +125,7 @@ class Generator : Writer {
       if (axis > 0) rest += " / " + size;
       return digit;
     };
-    for (int axis = nest.kept_rank - 1; axis >= 0; --axis) {
+    for (int axis = nest.parallel_rank() - 1; axis >= 0; --axis) {
       if (axis != nest.vector_axis) {
         line("const i64 i", axis, " = ", take(axis, axis == 0 ? "" : extent(axis)), ';');
         continue;
@@ -152,9 +155,7 @@ class Generator : Writer {
       }
     }
     const int loops_end = nest.rank() - (nest.across_rows ? 0 : 1);
-    for (int axis = nest.kept_rank; axis < loops_end; ++axis) {
-      open("for (i64 i", axis, " = 0; i", axis, " < ", extent(axis), "; ++i", axis, ')');
-    }
+    for (int axis = nest.kept_rank; axis < loops_end; ++axis) open_loop(axis, "i64");
     sweep(section);
     for (int axis = nest.kept_rank; axis < loops_end; ++axis) close();
     for (const int id : section.reductions) {
@@ -281,6 +282,10 @@ class Generator : Writer {
       }
       place += text(" + ", name(index), "[0] * ", index_stride(access, base));
       value += " + " + call("load_" + element, {place, live});
+    }
+    if (nest.store(store).kind == Store::Kind::column_sum) {
+      value = text('i', nest.parallel_rank(), " == 0 ? ", value, " : ",
+                   call("load_" + element, {place, live}), " + ", value);
     }
     if (lane_stride(access) == 0)
       return line('*', '(', place, ") = ", value, "[0]", element == "bool" ? " & 1;" : ";");

@@ -20,7 +20,9 @@ class Generator : Writer {
   Step run() && {
     if (crosses_warps()) line("__shared__ u64 scratch[", geometry_.threads, "];");
     locate_team();
+    if (kernel.sums_columns()) begin_column_sums();
     for (const Section& section : sections_.all) section.is_pass ? pass(section) : straight_line(section);
+    if (kernel.sums_columns()) end_column_sums();
 
     std::string list;
     for (const Parameter& parameter : parameters)
@@ -77,7 +79,7 @@ class Generator : Writer {
           "if (!active) team = teams - 1;  // Spare teams repeat the last row: shuffles and barriers need "
           "them.");
     }
-    unravel("team", 0, nest.kept_rank);
+    unravel("team", 0, nest.parallel_rank());
   }
 
   /// Turns a count of chunks into the indices of the axes from `first` up to `last`.
@@ -131,6 +133,27 @@ class Generator : Writer {
     for (const int id : streams) declare_array(id);
     for_each_chunk([&] {
       for (const int id : streams) define(id);
+    });
+  }
+
+  /// A thread has the same columns in every row, so it sums them in registers.
+  void begin_column_sums() {
+    for (int i = 0; i < nest.store_count(); ++i) {
+      if (nest.store(i).kind != Store::Kind::column_sum) continue;
+      line("Pack<", type(nest.store(i).access.dtype), "> columns", i, '[', geometry_.resident_chunks,
+           "] = {};");
+    }
+    open_loop(nest.parallel_rank(), "Index");
+  }
+
+  void end_column_sums() {
+    close();
+    if (geometry_.team > 1) line("if (!active) return;");
+    for_each_chunk([&] {
+      for (int i = 0; i < nest.store_count(); ++i) {
+        if (nest.store(i).kind != Store::Kind::column_sum) continue;
+        line("store(", at(destination(i), nest.store(i).access), ", columns", i, "[c]);");
+      }
     });
   }
 
@@ -234,6 +257,8 @@ class Generator : Writer {
   void write(int store) {
     const Access& access = nest.store(store).access;
     const int value = body.outputs[store];
+    if (nest.store(store).kind == Store::Kind::column_sum)
+      return line("EACH_LANE columns", store, "[c][v] += ", use(value), ';');
     const std::string base = destination(store), place = at(base, access);
     if (kernel.scatters()) {
       line("atomicAdd(", place, " + ", use(body.outputs.back()), " * ", index_stride(access, base), ", ",

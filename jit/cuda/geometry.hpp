@@ -17,7 +17,7 @@ struct Geometry {
   Geometry(const LoopNest& nest, std::span<const Buffer> buffers, const Target& target)
       : lanes(widest_access(nest, buffers)),
         has_wide_indices(needs_wide_indices(nest)),
-        teams(nest.rows() / (nest.across_rows ? lanes : 1)),
+        teams(nest.parallel_points() / (nest.across_rows ? lanes : 1)),
         chunks(nest.row_length() / (nest.across_rows ? 1 : lanes)) {
     const std::int64_t threads_to_fill = std::int64_t{1024} * target.multiprocessors;
     const int team_to_fill = at_least(std::min<std::int64_t>(threads_to_fill / teams, 1024));
@@ -63,15 +63,23 @@ struct Geometry {
         registers_per_chunk += lanes * (ir::size_of(nest.kernel.body[id].dtype) + 3) / 4;
     }
     registers_per_chunk = std::max<std::int64_t>(registers_per_chunk, 4);
-    const std::int64_t comfortable = std::max<std::int64_t>(comfortable_registers / registers_per_chunk, 1);
-    team = std::max(at_least((chunks + comfortable - 1) / comfortable),
-                    std::min(team_to_fill, at_least(chunks)));
-    team = std::clamp(team, std::min(8, at_least(chunks)), 1024);
-    resident_chunks = at_least((chunks + team - 1) / team);
-    if (resident_chunks > 1 && resident_chunks * registers_per_chunk > most_registers) resident_chunks = 0;
+    const int comfortable = at_least(comfortable_registers / registers_per_chunk / 2 + 1);
+    team =
+        std::clamp(at_least((chunks + comfortable - 1) / comfortable), std::min(8, at_least(chunks)), 1024);
+    // With few rows, more threads each. Steps of four, and room for chunks that may not be there, keep the
+    // number of distinct kernels small.
+    if (team < team_to_fill) {
+      for (team = 8; team < 512 && (team * comfortable < chunks || (team < chunks && team < team_to_fill));)
+        team *= 4;
+      if (team * comfortable < chunks) team = 1024;
+    }
+    resident_chunks = std::max(comfortable, at_least((chunks + team - 1) / team));
+    const bool fits =
+        resident_chunks == comfortable || resident_chunks * registers_per_chunk <= most_registers;
+    if (!fits && !nest.kernel.sums_columns()) resident_chunks = 0;
   }
 
-  /// The most lanes for which every contiguous access is aligned, and at most 16 bytes in a float type.
+  /// Sixteen bytes of floats if every contiguous access is aligned for that, and otherwise one element.
   static int widest_access(const LoopNest& nest, std::span<const Buffer> buffers) {
     const Kernel& kernel = nest.kernel;
     const auto is_contiguous = [&](const Access& access) {
@@ -80,7 +88,7 @@ struct Geometry {
     if (kernel.scatters()) return 1;  // Atomic additions coalesce only across threads.
     const bool has_doubles = kernel.any_access(
         [&](const Access& access) { return is_contiguous(access) && access.dtype == DType::f64; });
-    int lanes = has_doubles ? 2 : 4;
+    const int lanes = has_doubles ? 2 : 4;
     const auto is_misaligned = [&](const Access& access) {
       if (!is_contiguous(access)) return false;
       std::int64_t bits = access.layout.offset | access.index_stride;
@@ -88,9 +96,7 @@ struct Geometry {
         bits |= axis == nest.vector_axis ? 0 : access.layout.strides[axis];
       return bits % lanes != 0 || !buffers[static_cast<std::size_t>(access.buffer)].is_aligned;
     };
-    while (lanes > 1 && (kernel.domain[nest.vector_axis] % lanes != 0 || kernel.any_access(is_misaligned)))
-      lanes /= 2;
-    return lanes;
+    return kernel.domain[nest.vector_axis] % lanes == 0 && !kernel.any_access(is_misaligned) ? lanes : 1;
   }
 
   static bool needs_wide_indices(const LoopNest& nest) {

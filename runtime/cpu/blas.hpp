@@ -90,7 +90,7 @@ using Sgemm = int(char, char, std::int64_t, std::int64_t, std::int64_t, float, c
 
 /// oneDNN generates its kernels for the CPU's features, so it is fast on models newer than itself.
 inline Blas<float> open_onednn() {
-  const auto library = open_first({"libdnnl.so.3", "libdnnl.so.2"});
+  const auto library = open_first({"libdnnl.so.3", "libdnnl.so.3.6", "libdnnl.so.2"});
   auto* sgemm = library.find<dnnl::Sgemm>("dnnl_sgemm");
   auto* version = library.find<const dnnl::Version*()>("dnnl_version");
   if (sgemm == nullptr || version == nullptr) return {};

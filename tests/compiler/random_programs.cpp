@@ -123,8 +123,10 @@ class RandomProgram {
   Tensor<T> multiply(const Tensor<T>& x) {
     const auto inner = static_cast<double>(x.shape().back());
     if (x.rank() >= 2 && below(2) == 0) return matmul(x, transpose(x)) / inner;
-    const Tensor<T> weight = sin(reshape(mean(x) + arange<T>(3 * x.shape().back()), {-1, 3}) / 64);
-    return matmul(x, weight) / inner;
+    const Shape shape{1 + below(4), x.shape().back()};
+    const Tensor<T> weight = sin(reshape(mean(x) + arange<T>(shape.elements()), shape) / 64);
+    if (x.rank() >= 2 && below(2) == 0) return transpose(matmul(weight, transpose(x))) / inner;
+    return matmul(x, transpose(weight)) / inner;
   }
 
   Tensor<T> rearrange(const Tensor<T>& x) {
