@@ -1,11 +1,12 @@
 # The library as its users see it. Each topic is one file and one doctest suite, and runs on every device.
 
-set(topics compile errors evaluation formulas gradients numerics ops random tensors training)
-list(TRANSFORM topics APPEND .cpp OUTPUT_VARIABLE sources)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(TRANSFORM sources REPLACE "\\.cpp$" "" OUTPUT_VARIABLE topics)
+list(REMOVE_ITEM topics expected support)
 
-add_executable(library-tests ${sources} expected.cpp support.cpp)
+add_executable(library-tests ${sources})
 target_link_libraries(library-tests PRIVATE sinter::compiled sinter-doctest-main)
-target_compile_definitions(library-tests PRIVATE EXPECTED_FILE="${CMAKE_CURRENT_SOURCE_DIR}/expected.txt")
+target_compile_definitions(library-tests PRIVATE EXPECTED_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_options(library-tests PRIVATE -Wconversion)
 
 foreach(topic IN LISTS topics)

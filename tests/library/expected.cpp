@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <filesystem>
 #include <fstream>
 #include <numeric>
 #include <sstream>
@@ -11,9 +12,10 @@
 namespace sinter::test {
 namespace {
 
-std::map<std::string, std::vector<Example>> read_examples() {
-  std::map<std::string, std::vector<Example>> examples;
-  std::ifstream file(EXPECTED_FILE);
+using Examples = std::map<std::string, std::vector<Example>>;
+
+void read_examples(const std::filesystem::path& path, Examples& examples) {
+  std::ifstream file(path);
   Example* example = nullptr;
   for (std::string line; std::getline(file, line);) {
     if (line.starts_with('#')) continue;
@@ -27,6 +29,15 @@ std::map<std::string, std::vector<Example>> read_examples() {
     Array& array = (*example)[word];
     while (words >> word && word != ":") array.shape.push_back(std::stoll(word));
     while (words >> word) array.elements.push_back(std::stod(word));
+  }
+}
+
+/// The examples of every expected*.txt.
+Examples read_examples() {
+  Examples examples;
+  for (const std::filesystem::path path : std::filesystem::directory_iterator(EXPECTED_DIR)) {
+    if (path.stem().string().starts_with("expected") && path.extension() == ".txt")
+      read_examples(path, examples);
   }
   return examples;
 }
@@ -120,7 +131,8 @@ void check_second_derivatives(Operation<double> operation, const Example& exampl
 
 const std::vector<Example>& examples_of(const std::string& heading) {
   static const auto examples = read_examples();
-  if (!examples.contains(heading)) throw std::out_of_range("add \"" + heading + "\" to make_expected.py");
+  if (!examples.contains(heading))
+    throw std::out_of_range("add \"" + heading + "\" to a make_expected script");
   return examples.at(heading);
 }
 
