@@ -29,7 +29,7 @@ template <class T, ir::Number N>
 Scalar<T> scalar(N number, ir::Location at = {}) {
   static_assert(std::is_floating_point_v<T> || !std::is_floating_point_v<N>,
                 "sinter: an integer or bool tensor cannot meet a floating number. Use cast<float>(x) first.");
-  if constexpr (!std::is_floating_point_v<T> && !std::is_same_v<N, bool>) {
+  if constexpr (std::is_integral_v<T> && std::is_integral_v<N> && !std::is_same_v<N, bool>) {
     if (std::cmp_less(+number, +std::numeric_limits<T>::min()) ||
         std::cmp_greater(+number, +std::numeric_limits<T>::max())) {
       throw Error(ir::text(+number, " does not fit in ", ir::name_of(ir::dtype_of<T>),
@@ -112,6 +112,17 @@ struct Statement {
   }
 };
 
+/// About how many instructions a tree and its derivative take: the sum of what each op takes alone.
+template <class Leaf>
+inline constexpr int instructions_in = 1;
+
+template <class Op, class T, class... Elements>
+inline constexpr int instructions_of_op = Statement<Expr<Op, T, Tensor<Elements>...>>::build().size();
+
+template <class Op, class T, class... Operands>
+inline constexpr int instructions_in<Expr<Op, T, Operands...>> =
+    (instructions_of_op<Op, T, typename Operands::Element...> + ... + (instructions_in<Operands> - 1));
+
 /// An expression owns its leaves, so `auto` never dangles. Nothing runs until it becomes a `Tensor` that is
 /// read.
 template <class Op, class T, class... Operands>
@@ -177,13 +188,15 @@ template <class X, class Plain = std::remove_cvref_t<X>>
 using TreeOf =
     std::conditional_t<TensorLike<X> && Tree<Plain>::nodes == 1, Tensor<typename Plain::Element>, Plain>;
 
-/// A tree that outgrows this becomes a tensor, which bounds compile times: `y = y * y + y` triples it.
-inline constexpr std::size_t largest_tree = 64;
+/// A tree that outgrows these becomes a tensor, which bounds compile times: `y = y * y + y` triples it. One
+/// op can join three such trees, and Clang by default gives up on differentiating about 1,000 instructions.
+template <class E>
+inline constexpr bool is_overgrown = Tree<E>::nodes > 64 || instructions_in<E> > 256;
 
 template <class Op, class T, class... Operands>
 auto assemble(Shape shape, ir::Location at, const ir::Attribute* attribute, Operands&&... operands) {
   using E = Expr<Op, T, TreeOf<Operands>...>;
-  if constexpr (Tree<E>::nodes > largest_tree) {
+  if constexpr (is_overgrown<E>) {
     return Tensor<T>(E(std::move(shape), at, attribute, std::forward<Operands>(operands)...));
   } else {
     return E(std::move(shape), at, attribute, std::forward<Operands>(operands)...);
