@@ -61,6 +61,7 @@ inline constexpr OpId id_of = find_op<Op>(registry);
 struct OpInfo {
   std::string_view name, infix;
   Kind kind;
+  Domain domain;
   int arity, reads, conditions;
   bool is_predicate, is_commutative, is_costly;
   OpId combine{};  ///< Reductions only, like `identity`.
@@ -68,8 +69,8 @@ struct OpInfo {
 };
 
 inline constexpr auto op_table = tabulate([]<class Op>(Op) {
-  OpInfo info{Op::name,       Op::infix,        Op::kind,           Op::arity,    Op::reads,
-              Op::conditions, Op::is_predicate, Op::is_commutative, Op::is_costly};
+  OpInfo info{Op::name,  Op::infix,      Op::kind,         Op::domain,         Op::arity,
+              Op::reads, Op::conditions, Op::is_predicate, Op::is_commutative, Op::is_costly};
   if constexpr (Op::kind == Kind::reduce) {
     info.combine = id_of<typename Op::Combine>;
     info.identity = Op::identity;

@@ -13,15 +13,41 @@
 namespace sinter {
 namespace detail {
 
+inline constexpr int most_variables = 16;
+
 template <class Lambda, class... Symbols>
 constexpr int arity_of() {
   if constexpr (sizeof...(Symbols) > 0 && std::is_invocable_v<Lambda, Symbols...>) {
     return sizeof...(Symbols);
-  } else if constexpr (sizeof...(Symbols) < 16) {
+  } else if constexpr (sizeof...(Symbols) < most_variables) {
     return arity_of<Lambda, Symbol, Symbols...>();
   } else {
     return 0;
   }
+}
+
+/// Converts between numbers and truth values wherever C++ would, as in `x * (x > 0)`.
+constexpr ir::Program with_conversions(const ir::Program& program) {
+  ir::Builder builder;
+  const auto convert = [&](int id, ir::DType dtype) {
+    if (!builder[id].is<ir::Constant>()) return ir::op<ir::Cast>(builder.symbol(id), dtype).id;
+    const double value = builder[id].constant;
+    return builder.constant(dtype == ir::DType::f64 || value == 0 ? value : 1, dtype).id;
+  };
+  const ir::Ids renamed = builder.replay(program, [&](ir::Instruction instruction, int /*id*/) {
+    const ir::OpInfo& op = ir::info(instruction.op);
+    if (op.kind == ir::Kind::leaf || instruction.is<ir::Cast>()) return builder.append(instruction);
+    const bool is_logical = op.domain == ir::Domain::logical;
+    for (int i = 0; i < op.arity; ++i) {
+      int& operand = instruction.operands[i];
+      operand = convert(operand, is_logical || i < op.conditions ? ir::DType::boolean : ir::DType::f64);
+    }
+    instruction.dtype = is_logical || op.is_predicate ? ir::DType::boolean : ir::DType::f64;
+    return builder.append(instruction);
+  });
+  builder.reserve_inputs(program.inputs);
+  const int result = convert(renamed[program.outputs[0]], ir::DType::f64);
+  return ir::prune(builder.program(), {result});
 }
 
 // A formula's program is written for doubles, and takes its operands' type when it is applied.
@@ -39,9 +65,9 @@ struct Written {
     if constexpr (ir::Number<decltype(result)>) {
       id = builder.constant(static_cast<double>(result), ir::DType::f64).id;
     } else {
-      id = ir::op<ir::Cast>(result, ir::DType::f64).id;
+      id = result.id;
     }
-    return autodiff::simplify(ir::prune(builder.program(), {id}));
+    return autodiff::simplify(with_conversions(ir::prune(builder.program(), {id})));
   }
 };
 
@@ -121,8 +147,8 @@ class Formula {
   template <class Other>
   constexpr bool operator==(Formula<Other> /*other*/) const {
     ir::Builder builder;
-    Symbol variables[16];
-    for (int i = 0; i < arity || i < Other::arity; ++i) variables[i] = builder.input(i, ir::DType::f64);
+    Symbol variables[detail::most_variables];
+    for (int i = 0; i < detail::most_variables; ++i) variables[i] = builder.input(i, ir::DType::f64);
     return arity == Other::arity && detail::substitute<Source>(variables, detail::Guards::drop).id ==
                                         detail::substitute<Other>(variables, detail::Guards::drop).id;
   }
@@ -157,9 +183,9 @@ class Formula {
     };
     const auto as_symbol = [&]<class X>(const X& x) {
       if constexpr (ir::Number<X>) {
-        return ir::literal(static_cast<double>(x), any);
+        return any.builder->constant(static_cast<double>(x), ir::DType::f64);
       } else {
-        return x;
+        return ir::op<ir::Cast>(x, ir::DType::f64);
       }
     };
     (find(xs), ...);
