@@ -51,11 +51,11 @@ constexpr auto pullback(ir::MatrixProduct /*op*/, Slot /*slot*/, auto g, auto /*
                     op<ir::SumTo>(op<ir::MatrixProduct>(op<ir::Transpose>(a), g), b)};
 }
 
-/// Tied winners share the gradient equally.
+/// Tied winners share the gradient equally. A NaN is a winner.
 template <class Op>
   requires std::same_as<Op, ir::Max> || std::same_as<Op, ir::Min>
 constexpr auto pullback(Op /*op*/, Slot axes, auto g, auto y, auto x) {
-  const auto wins = x == op<ir::KeepDims>(y, x, axes);
+  const auto wins = (x == op<ir::KeepDims>(y, x, axes)) | op<ir::NotEqual>(x, x);
   const auto winners = op<ir::Sum>(op<ir::Cast>(wins, x.dtype), axes);
   return where(wins, op<ir::KeepDims>(g / winners, x, axes), 0);
 }

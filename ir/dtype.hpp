@@ -61,7 +61,7 @@ static_assert(std::endian::native == std::endian::little, "Sinter needs a little
 template <class T>
 Word to_word(T value) {
   Word word = 0;
-  std::memcpy(&word, static_cast<const void*>(&value), sizeof(T));
+  std::memcpy(&word, static_cast<const void*>(&value), sizeof(T));  // NOLINT(bugprone-sizeof-expression)
   return word;
 }
 

@@ -93,7 +93,7 @@ struct CallSite {
         static_assert(
             PlainLeaf<Leaf>,
             "sinter::compile: an argument must be made of tensors, numbers, tuples, vectors and modules.");
-        sign(leaf);
+        if constexpr (PlainLeaf<Leaf>) sign(leaf);
       }
     });
   }

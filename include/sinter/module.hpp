@@ -56,7 +56,7 @@ std::vector<NamedVariable> variables_of(const Owner& owner) {
 
 /// Moves a module's or an optimizer's variables to `device`. If that fails, none has moved.
 template <class Module>
-void move_to(const Module& module, Device device) {
+void move_to(Module&& module, Device device) {
   const std::vector<detail::NamedVariable> variables = detail::variables_of(module);
   runtime::Values moved;
   for (const auto& [name, variable] : variables)

@@ -101,19 +101,25 @@ SINTER_REDUCTION(argmin, ArgMin, Axes)
 
 #undef SINTER_REDUCTION
 
-template <detail::TensorLike X, ir::Number N>
-void max(X&& /*x*/, N /*number*/) {
-  static_assert(
-      sizeof(N) == 0,
-      "sinter::max(x, n) is ambiguous. Write maximum(x, n) for a bound, or max(x, {n}) for an axis.");
-}
+// The standard library has these names too. The first overload wins where `std::max(x, {})` would tie, and
+// the second refuses what a C++ reader would take for `std::max`.
+#define SINTER_BESIDE_STD(function)                                                                         \
+  template <detail::TensorLike X>                                                                           \
+  auto function(X&& x, std::initializer_list<detail::Axis> axes, detail::KeepAxes keep = detail::drop_axes, \
+                ir::Location at = ir::Location::here()) {                                                   \
+    return function(std::forward<X>(x), detail::AxisList(axes), keep, at);                                  \
+  }                                                                                                         \
+  template <class A, class B>                                                                               \
+    requires ir::Operands<A, B>                                                                             \
+  void function(A&& /*a*/, B&& /*b*/) {                                                                     \
+    static_assert(sizeof(A) == 0, "sinter: write " #function "imum(x, n) for a bound, or " #function        \
+                                  "(x, {n}) for an axis.");                                                 \
+  }
 
-template <detail::TensorLike X, ir::Number N>
-void min(X&& /*x*/, N /*number*/) {
-  static_assert(
-      sizeof(N) == 0,
-      "sinter::min(x, n) is ambiguous. Write minimum(x, n) for a bound, or min(x, {n}) for an axis.");
-}
+SINTER_BESIDE_STD(max)
+SINTER_BESIDE_STD(min)
+
+#undef SINTER_BESIDE_STD
 
 template <detail::TensorLike X>
 auto softmax(X&& x, detail::Axis axis, ir::Location at = ir::Location::here()) {

@@ -90,12 +90,14 @@ Tensor<T> stack(const std::vector<Tensor<T>>& parts, detail::Axis axis,
 
 // A braced list may mix tensors and expressions, from which no type can be deduced; hence one overload a
 // type. The unused parameter makes each a template, so that it costs nothing until it is called.
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
 #define SINTER_JOIN_LIST(function, T)                                           \
   template <class Unused = T>                                                   \
   Tensor<T> function(std::initializer_list<Tensor<T>> parts, detail::Axis axis, \
                      ir::Location at = ir::Location::here()) {                  \
     return function(std::vector<Tensor<Unused>>(parts), axis, at);              \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define SINTER_JOIN_LISTS(T) SINTER_JOIN_LIST(concat, T) SINTER_JOIN_LIST(stack, T)
 
 SINTER_JOIN_LISTS(float)

@@ -44,7 +44,7 @@ struct KeepDims : Op<Kind::reshape, 2, 1> {
 };
 
 template <class Self, int Arity = 1>
-struct View : Op<Kind::window, Arity, 1> {
+struct View : Op<Kind::window, Arity, 1> {  // NOLINT(bugprone-crtp-constructor-accessibility): an empty tag.
   static Shape shape(const Call& call) { return Self::window(call).shape; }
 };
 

@@ -46,7 +46,7 @@ struct AdamRule {
     const auto average = [](const State<T>& old, const Tensor<T>& now, const State<double>& beta) {
       return Tensor<T>(cast<T>(beta) * old + cast<T>(1 - beta) * now);
     };
-    const Tensor<T> gradient = raw_gradient + cast<T>(weight_decay) * parameter;
+    const Tensor<T> gradient = decayed(raw_gradient, parameter, weight_decay);
     const Tensor<T> first = average(slots.exp_avg, gradient, beta1);
     const Tensor<T> second = average(slots.exp_avg_sq, square(gradient), beta2);
 

@@ -30,6 +30,12 @@ State<T> zero_state(const Shape& shape, const Like& parameter) {
   return State<T>(Tensor<T>(runtime::filled(shape, ir::dtype_of<T>, 0, parameter.device())));
 }
 
+/// The gradient with the pull of weight decay added. A decay of 0 adds nothing, even to an infinite weight.
+template <class T>
+Tensor<T> decayed(const Tensor<T>& gradient, const Parameter<T>& parameter, const State<double>& decay) {
+  return gradient + ir::dispatch<ir::Chain>({}, cast<T>(decay), parameter);
+}
+
 /// `Rule` is a module of settings, with `lr` among them. It has `Options`, a module template `Slots<T>` for
 /// what it keeps per parameter, `slots_for(parameter)`, and `update(parameter, gradient, slots)`.
 template <class Rule>
@@ -41,7 +47,7 @@ class Optimizer {
   template <class Module>
   explicit Optimizer(const Module& module, const Options& options = {}) : rule_(options, device_of(module)) {
     for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& path) {
-      if constexpr (is_a<Variable, Parameter>) add(Variable(variable.identity()), path.text());
+      if constexpr (is_a<Variable, Parameter>) add(variable, path.text());
     });
   }
 
@@ -125,8 +131,8 @@ class Optimizer {
   }
 
   template <class T>
-  void add(Parameter<T> parameter, const std::string& name) {
-    const runtime::VariableRef identity = parameter.identity();
+  void add(const Parameter<T>& parameter, const std::string& name) {
+    const runtime::VariableRef& identity = parameter.identity();
     if (std::any_of(entries_.begin(), entries_.end(),
                     [&](const Entry& entry) { return entry.parameter == identity; }))
       return;

@@ -37,7 +37,7 @@ struct SgdRule {
 
   template <class T>
   void update(Parameter<T>& parameter, const Tensor<T>& gradient, Slots<T>& slots) const {
-    Tensor<T> direction = gradient + cast<T>(weight_decay) * parameter;
+    Tensor<T> direction = decayed(gradient, parameter, weight_decay);
     if (has_momentum) {
       const Tensor<T> velocity = cast<T>(momentum) * slots.momentum_buffer + direction;
       slots.momentum_buffer.assign(velocity);
