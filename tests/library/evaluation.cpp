@@ -2,10 +2,9 @@
 #include "support.hpp"
 
 #include <pthread.h>
+
 #include <cmath>
 #include <cstddef>
-#include <memory>
-#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -31,13 +30,12 @@ auto squared_plus_itself(const auto& h) {
   }
 }
 
-/// `x` added up in a balanced tree.
-template <int Leaves>
-auto tree_of(const Tensor<>& x) {
-  if constexpr (Leaves == 1) {
+/// Applies `step` as often as it can be without the tree being cut.
+auto largest_tree(const auto& step, const auto& x) {
+  if constexpr (std::is_same_v<decltype(step(x)), Tensor<>>) {
     return x;
   } else {
-    return tree_of<Leaves / 2>(x) + tree_of<Leaves - Leaves / 2>(x);
+    return largest_tree(step, step(x));
   }
 }
 
@@ -141,13 +139,12 @@ TEST_CASE("nested expressions are cut before they explode") {
               {slope});
 }
 
-TEST_CASE("the largest statement fits the C++ compiler's limits") {
-  const auto largest = [](const Tensor<>& x) {
-    const auto heavy = [](const auto& y) { return prod(prod(prod(prod(y, {}), {}), {}), {}); };
-    const auto branch = heavy(heavy(heavy(heavy(heavy(heavy(heavy(heavy(x))))))));
-    return clip(tree_of<32>(x), branch, tree_of<16>(x) + branch * 0);
-  };
-  CHECK(largest(ones({2})).shape() == Shape{2});
+TEST_CASE("the largest statements are within the C++ compiler's limits") {
+  const Tensor x = tensor<float>({1, 2});
+  const auto longest = largest_tree([](const auto& y) { return abs(y); }, x);
+  const auto heaviest = largest_tree([](const auto& y) { return prod(y, {}); }, x);
+  check_equal(clip(longest, longest, longest), {1, 2});
+  check_equal(clip(heaviest, heaviest, heaviest), {1, 2});
 }
 
 TEST_CASE("a sum of many tensors does not outgrow a kernel's parameters") {
@@ -195,6 +192,11 @@ TEST_CASE("a batch may be longer than a grid's second axis") {
   check_equal(softmax(x, -1), Numbers(std::size_t{2} * batch, 0.5));
 }
 
+TEST_CASE("a broadcast may have more than 2^31 elements" * cpu_only()) {
+  const Tensor column = tensor(Numbers(65537, 1), {65537, 1}), row = tensor(Numbers(32768, 1));
+  check_equal(sum(column * row), {2147516416});
+}
+
 TEST_CASE("changing shapes and growing chains need few kernels") {
   const std::int64_t before = kernels_loaded();
   Tensor b = tensor<float>({0});
@@ -212,6 +214,7 @@ TEST_CASE("threads read one pending tensor, and share one compiled function") {
   std::vector<Numbers> results(8);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(results.size());
     for (Numbers& result : results) threads.emplace_back([&] { result = numbers(slope(pending) + pending); });
   }
   for (const Numbers& result : results) check_numbers(result, {9, 15, 21}, 0);

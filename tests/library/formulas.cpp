@@ -65,6 +65,14 @@ TEST_CASE_TEMPLATE("formulas apply to tensors and numbers", T, float, double) {
   check_equal(derivative(FORMULA_OF_X(3 * x))(row), {3, 3});
 }
 
+TEST_CASE("numbers and truth values convert as in C++") {
+  const Tensor input = tensor<float>({-1, 0, 0.5, 3});
+  check_equal(FORMULA_OF_X((x > 0) * 0.5 * x - (x < 0))(input), {-1, 0, 0.25, 1.5});
+  check_equal(derivative(FORMULA_OF_X(x * (x > 0)))(input), {0, 0, 1, 1});
+  check_equal(FORMULA_OF_X(where(x, x > 1, -0.5) + !x + (x && -2))(input), {1, 0.5, 1, 2});
+  check_close(FORMULA_OF_X(wave(x > 0, 0.5))(input), {0, 0, std::sin(0.5), std::sin(0.5)});
+}
+
 TEST_CASE("gradients flow through formulas") {
   const Tensor column = tensor<double>({2, 3}, {2, 1}), row = tensor<double>({0, 1});
   const auto [dx, dy] = vjp(wave, column, row).second(ones<double>({2, 2}));

@@ -115,7 +115,7 @@ TEST_CASE_TEMPLATE("NaN is never swallowed", T, float, double) {
   check_equal(maximum(x, 2), {2, not_a_number, 3});
   check_equal(minimum(2, x), {1, not_a_number, 2});
   check_equal(clip(x, 2, 2), {2, not_a_number, 2});
-  check_equal(max(x), {not_a_number});
+  check_function<T>(OF_X(max(x)), numbers(x), {not_a_number}, {0, 1, 0});
   check_equal(min(x), {not_a_number});
   check_equal(argmax(x), {1});
   check_equal(tensor<T>(Numbers{inf}) * 0, {not_a_number});

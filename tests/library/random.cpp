@@ -52,7 +52,8 @@ TEST_CASE("a seed repeats the sequence, on every device") {
 
 TEST_CASE("every use of a random tensor sees one draw") {
   const Tensor noise = normal({3, 4});
-  check_equal(noise - noise, Numbers(12, 0));
+  const Numbers first_use = numbers(noise * 1);
+  check_equal(noise, first_use);
 
   const auto masked = [](const Tensor<>& x) { return transpose(x) * uniform({4, 3}); };
   const auto [value, pullback] = vjp(masked, ones({3, 4}));

@@ -1,10 +1,11 @@
 // Making, reading and printing tensors, and those that hold integers or bools.
 #include "support.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <limits>
-#include <numeric>
 #include <span>
 #include <vector>
 
@@ -154,3 +155,12 @@ TEST_CASE("explain shows the formula and runs nothing") {
 TEST_SUITE_END();
 
 }  // namespace sinter::test
+
+TEST_CASE("Sinter's functions and the standard library's can both be in scope" *
+          doctest::test_suite("tensors")) {
+  using namespace sinter;
+  using namespace std;
+  const Tensor x = tensor<float>({-4, 1});
+  test::check_equal(sqrt(abs(x)) + pow(x, 2) + floor(max(x, {})) + max(x) + min(x, {0}), {11, 0});
+  CHECK(sqrt(abs(-4.0)) + pow(-4.0, 2) + floor(-4.0) + max(-4, 1) + min({-4, 1}) == 11);
+}

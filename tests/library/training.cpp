@@ -1,9 +1,11 @@
 // Modules, layers and optimizers.
 #include "expected.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <cstdio>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -40,6 +42,21 @@ std::string names_in(const Owner& owner) {
   std::string names;
   for (const auto& variable : detail::variables_of(owner)) names += variable.name + ' ';
   return names;
+}
+
+std::string standard_error_of(const std::function<void()>& action) {
+  std::FILE* file = std::tmpfile();
+  REQUIRE(file != nullptr);
+  const int original = dup(STDERR_FILENO);
+  dup2(fileno(file), STDERR_FILENO);
+  CHECK_NOTHROW(action());
+  dup2(original, STDERR_FILENO);
+  close(original);
+
+  std::array<char, 1024> text{};
+  CHECK(pread(fileno(file), text.data(), text.size() - 1, 0) >= 0);
+  std::fclose(file);
+  return text.data();
 }
 
 /// One step down the slope of w^2 / 2.
@@ -143,6 +160,27 @@ TEST_CASE("an unreached parameter neither decays nor counts steps") {
   descend(optimizer, late);
   check_close(early, {0.9});
   check_close(late, {0.9});
+}
+
+TEST_CASE("a parameter that is never reached is named in one warning") {
+  Network network;
+  optim::SGD optimizer(std::tie(network.scales, network.blocks[1]));
+  const auto step = compile([&] { descend(optimizer, network.scales[0]); });
+  const auto warnings_in = [&](int steps) {
+    return standard_error_of([&] {
+      for (int i = 0; i < steps; ++i) step();
+    });
+  };
+  step();  // Setting up a device may warn too.
+  CHECK(warnings_in(98).empty());
+  check_mentions(warnings_in(1), {"\"1.layer.weight\"", "100 steps"});
+  CHECK(warnings_in(100).empty());
+}
+
+TEST_CASE("an infinite parameter survives a step with no weight decay") {
+  Parameter<> w(tensor<float>(Numbers{-inf, 0}));
+  optim::SGD(w, {.lr = 0.25}).step(value_and_grad(w, [&] { return sum(exp(w)); }).second);
+  check_equal(w, {-inf, -0.25});
 }
 
 TEST_CASE("a parameter that is listed twice is updated once") {

@@ -18,8 +18,9 @@ void misuse(const Tensor<>& x, const Tensor<double>& wide, const Tensor<int>& n,
   flag + flag;                                              // error: no arithmetic on bool
   x&& x;                                                    // error: logical operators take bool
   where(x, x, 0);                                           // error: the condition must be bool
-  max(x, 0);                                                // error: Write maximum(x, n)
-  min(x, 0.5);                                              // error: Write minimum(x, n)
+  max(x, 0);                                                // error: write maximum(x, n)
+  min(x, 0.5);                                              // error: write minimum(x, n)
+  max(x, x + 1);                                            // error: write maximum(x, n)
   sum(x, 1.0);                                              // error: must be an integer
   softmax(x, 1.0F);                                         // error: must be an integer
   sum(x, true);                                             // error: must be an integer
