@@ -2,11 +2,17 @@
 #pragma once
 
 #include <sinter/ir/ops/arithmetic.hpp>
+#include <sinter/ir/ops/custom.hpp>
+#include <sinter/ir/ops/custom_gradient.hpp>
 #include <sinter/ir/ops/indexing.hpp>
+#include <sinter/ir/ops/integer.hpp>
 #include <sinter/ir/ops/math.hpp>
 #include <sinter/ir/ops/matmul.hpp>
 #include <sinter/ir/ops/random.hpp>
 #include <sinter/ir/ops/reductions.hpp>
+#include <sinter/ir/ops/rounding.hpp>
+#include <sinter/ir/ops/scans.hpp>
+#include <sinter/ir/ops/trigonometry.hpp>
 #include <sinter/ir/ops/views.hpp>
 
 #include <boost/hana/basic_tuple.hpp>
@@ -34,7 +40,9 @@ constexpr auto operator+(boost::hana::basic_tuple<As...> /*a*/, boost::hana::bas
 }
 
 inline constexpr auto registry = boost::hana::basic_tuple<Input, Constant>{} + ArithmeticOps{} + MathOps{} +
-                                 ViewOps{} + IndexingOps{} + ReductionOps{} + MatmulOps{} + RandomOps{};
+                                 TrigonometryOps{} + RoundingOps{} + IntegerOps{} + CustomOps{} + ViewOps{} +
+                                 IndexingOps{} + ReductionOps{} + MatmulOps{} + RandomOps{} + ScanOps{} +
+                                 CustomGradientOps{};
 
 /// An op's place in the registry.
 enum class OpId : std::uint8_t {};

@@ -1,6 +1,7 @@
 // The devices in use, and which of them is the default.
 #pragma once
 
+#include <sinter/ir/ops/integer.hpp>
 #include <sinter/ir/warning.hpp>
 #include <sinter/jit/plan.hpp>
 #include <sinter/jit/system/environment.hpp>
@@ -21,7 +22,7 @@ inline std::unique_lock<std::mutex> lock_devices() {
   return std::unique_lock(mutex);
 }
 
-/// A back end, and its record of bad indices. Use it only under `lock_devices`.
+/// A back end, and its record of faults in the data. Use it only under `lock_devices`.
 class DeviceState {
  public:
   explicit DeviceState(Device device)
@@ -30,7 +31,7 @@ class DeviceState {
     clear_status();
   }
 
-  /// Throws if a kernel has met a bad index since the last call. Variables can be written again after that.
+  /// Throws if a kernel has met a fault since the last call. Variables can be written again after that.
   void report_fault() {
     if (!may_have_faulted) return;
     jit::Status fault;
@@ -38,6 +39,11 @@ class DeviceState {
     may_have_faulted = false;
     if (fault.faulted == 0) return;
     clear_status();
+    if (fault.bound == static_cast<std::int64_t>(ir::Fault::division_by_zero)) {
+      throw Error(
+          "integer division by zero. Replace such divisors first, as in where(b == 0, 1, b); no parameter or "
+          "state has changed since it was met.");
+    }
     throw IndexError(
         ir::text("index ", fault.index, " is out of range for an axis of size ", fault.bound,
                  ". Check the indices or labels; no parameter or state has changed since it was met."));

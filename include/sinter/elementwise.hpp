@@ -1,6 +1,6 @@
 // Operators, math functions and casts.
 //
-// Operators and functions are declared beside their ops, in ir/ops/arithmetic.hpp and ir/ops/math.hpp.
+// Operators and functions are declared beside their ops, in ir/ops/.
 // Operands broadcast as in NumPy, and a number takes the element type of the tensor that it meets.
 #pragma once
 
@@ -19,8 +19,8 @@ template <class A, class B>
   requires ir::Operands<A, B>
 void operator%(const A& /*a*/, const B& /*b*/) {
   static_assert(sizeof(A) == 0,
-                "sinter: tensors have no %, since C++ truncates where Python floors. For floats, write a - b "
-                "* floor(a / b).");
+                "sinter: tensors have no %, since C++ truncates where Python floors. Write remainder(a, b) "
+                "for Python's, or fmod(a, b) for C++'s.");
 }
 
 }  // namespace sinter

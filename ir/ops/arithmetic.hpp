@@ -6,7 +6,9 @@
 #include <boost/hana/basic_tuple.hpp>
 
 #include <cmath>
+#include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 namespace sinter::ir {
 
@@ -21,6 +23,18 @@ struct Elementwise : Op<Kind::elementwise, Arity> {
     return result;
   }
 };
+
+/// An op that is constant between its jumps, as every op on integers is. Its slopes are 0.
+template <int Arity, Domain D = Domain::floating>
+struct Stepwise : Elementwise<Arity, D> {};
+
+template <class X>
+concept IntegerTensor = std::integral<typename std::remove_cvref_t<X>::Element> &&
+                        !std::same_as<typename std::remove_cvref_t<X>::Element, bool>;
+
+/// For a function that is another op on integer tensors. A definition must name the integer op itself.
+template <class OnIntegers, class Otherwise, class... Xs>
+using OpFor = std::conditional_t<(IntegerTensor<Xs> || ...), OnIntegers, Otherwise>;
 
 /// Integers wrap, as they do in generated code.
 constexpr double wrapping(double x) { return x; }
@@ -100,9 +114,38 @@ struct LogicalOr : Elementwise<2, Domain::logical> {
   static constexpr bool eval(auto a, auto b) { return a != 0 || b != 0; }
 };
 
+struct LogicalXor : Elementwise<2, Domain::logical> {
+  static constexpr std::string_view name = "logical_xor", infix = "^";
+  static constexpr bool is_commutative = true;
+  static constexpr bool eval(auto a, auto b) { return a != b; }
+};
+
 struct LogicalNot : Elementwise<1, Domain::logical> {
   static constexpr std::string_view name = "logical_not";
   static constexpr auto define(auto x) { return op<Equal>(x, 0); }
+};
+
+struct BitwiseAnd : Stepwise<2, Domain::numeric> {
+  static constexpr std::string_view name = "bitwise_and", infix = "&";
+  static constexpr bool is_commutative = true;
+  static constexpr auto eval(std::integral auto a, std::integral auto b) { return a & b; }
+};
+
+struct BitwiseOr : Stepwise<2, Domain::numeric> {
+  static constexpr std::string_view name = "bitwise_or", infix = "|";
+  static constexpr bool is_commutative = true;
+  static constexpr auto eval(std::integral auto a, std::integral auto b) { return a | b; }
+};
+
+struct BitwiseXor : Stepwise<2, Domain::numeric> {
+  static constexpr std::string_view name = "bitwise_xor", infix = "^";
+  static constexpr bool is_commutative = true;
+  static constexpr auto eval(std::integral auto a, std::integral auto b) { return a ^ b; }
+};
+
+struct BitwiseInvert : Stepwise<1, Domain::numeric> {
+  static constexpr std::string_view name = "bitwise_invert";
+  static constexpr auto define(auto x) { return -x - 1; }
 };
 
 struct Where : Elementwise<3, Domain::any> {
@@ -139,9 +182,10 @@ struct StopGradient : Elementwise<1, Domain::any> {
   static constexpr auto define(auto x) { return x; }
 };
 
-using ArithmeticOps = boost::hana::basic_tuple<Add, Subtract, Multiply, Divide, Negative, Chain, Less,
-                                               LessEqual, Equal, NotEqual, LogicalAnd, LogicalOr, LogicalNot,
-                                               Where, Maximum, Minimum, Clip, Cast, StopGradient>;
+using ArithmeticOps =
+    boost::hana::basic_tuple<Add, Subtract, Multiply, Divide, Negative, Chain, Less, LessEqual, Equal,
+                             NotEqual, LogicalAnd, LogicalOr, LogicalXor, LogicalNot, BitwiseAnd, BitwiseOr,
+                             BitwiseXor, BitwiseInvert, Where, Maximum, Minimum, Clip, Cast, StopGradient>;
 
 }  // namespace sinter::ir
 
@@ -168,6 +212,14 @@ using ArithmeticOps = boost::hana::basic_tuple<Add, Subtract, Multiply, Divide, 
                                 static_cast<decltype(second)>(second));              \
   }
 
+#define SINTER_BITWISE_OPERATOR(symbol, OnIntegers, OnBools)                           \
+  template <class A, class B>                                                          \
+    requires ir::Operands<A, B>                                                        \
+  constexpr auto operator symbol(A&& a, B&& b) {                                       \
+    using Op = ir::OpFor<ir::OnIntegers, ir::OnBools, A, B>;                           \
+    return ir::dispatch<Op>(ir::Location{}, static_cast<A&&>(a), static_cast<B&&>(b)); \
+  }
+
 namespace sinter {
 
 SINTER_OPERATOR(+, Add, a, b)
@@ -180,12 +232,20 @@ SINTER_OPERATOR(<=, LessEqual, a, b)
 SINTER_OPERATOR(>=, LessEqual, b, a)
 SINTER_OPERATOR(==, Equal, a, b)
 SINTER_OPERATOR(!=, NotEqual, a, b)
-SINTER_OPERATOR(&, LogicalAnd, a, b)
 SINTER_OPERATOR(&&, LogicalAnd, a, b)
-SINTER_OPERATOR(|, LogicalOr, a, b)
 SINTER_OPERATOR(||, LogicalOr, a, b)
+SINTER_BITWISE_OPERATOR(&, BitwiseAnd, LogicalAnd)
+SINTER_BITWISE_OPERATOR(|, BitwiseOr, LogicalOr)
+SINTER_BITWISE_OPERATOR(^, BitwiseXor, LogicalXor)
+SINTER_UNARY_FUNCTION(operator+, Cast)
 SINTER_UNARY_FUNCTION(operator-, Negative)
 SINTER_UNARY_FUNCTION(operator!, LogicalNot)
+
+/// Flips each bit of an integer. Of a bool it is `!`, as in NumPy.
+template <ir::Operand X>
+constexpr auto operator~(X&& x) {
+  return ir::dispatch<ir::OpFor<ir::BitwiseInvert, ir::LogicalNot, X>>(ir::Location{}, static_cast<X&&>(x));
+}
 
 /// The larger of two values; NaN if either is. A tie shares the gradient equally.
 SINTER_BINARY_FUNCTION(maximum, Maximum)
@@ -211,3 +271,4 @@ constexpr auto clip(X&& x, Low&& low, High&& high, ir::Location at = ir::Locatio
 }  // namespace sinter
 
 #undef SINTER_OPERATOR
+#undef SINTER_BITWISE_OPERATOR

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <sinter/ir/ops/arithmetic.hpp>
+#include <sinter/ir/ops/integer.hpp>
 
 #include <boost/hana/basic_tuple.hpp>
 
@@ -22,11 +23,6 @@ struct Abs : Elementwise<1, Domain::numeric> {
   static constexpr std::string_view name = "abs";
   static double eval(double x) { return std::fabs(x); }
   static auto eval(std::int64_t x) { return x < 0 ? -wrapping(x) : wrapping(x); }
-};
-
-struct Floor : Elementwise<1> {
-  static constexpr std::string_view name = "floor";
-  static double eval(double x) { return std::floor(x); }
 };
 
 struct Exp : Transcendental<> {
@@ -47,6 +43,16 @@ struct Log : Transcendental<> {
 struct Log1p : Transcendental<> {
   static constexpr std::string_view name = "log1p";
   static double eval(double x) { return std::log1p(x); }
+};
+
+struct Log2 : Transcendental<> {
+  static constexpr std::string_view name = "log2";
+  static double eval(double x) { return std::log2(x); }
+};
+
+struct Log10 : Transcendental<> {
+  static constexpr std::string_view name = "log10";
+  static double eval(double x) { return std::log10(x); }
 };
 
 struct Sqrt : Transcendental<> {
@@ -94,6 +100,20 @@ struct Rsqrt : Elementwise<1> {
   static constexpr auto define(auto x) { return 1 / sqrt(x); }
 };
 
+struct Reciprocal : Elementwise<1> {
+  static constexpr std::string_view name = "reciprocal";
+  static constexpr auto define(auto x) { return 1 / x; }
+};
+
+struct LogAddExp : Elementwise<2> {
+  static constexpr std::string_view name = "logaddexp";
+
+  /// Equal infinities have no difference.
+  static constexpr auto define(auto a, auto b) {
+    return maximum(a, b) + log1p(exp(where(a == b, 0, -abs(a - b))));
+  }
+};
+
 struct Sigmoid : Elementwise<1> {
   static constexpr std::string_view name = "sigmoid";
   static constexpr auto define(auto x) { return 1 / (1 + exp(-x)); }
@@ -107,6 +127,11 @@ struct Softplus : Elementwise<1> {
 struct Relu : Elementwise<1, Domain::numeric> {
   static constexpr std::string_view name = "relu";
   static constexpr auto define(auto x) { return maximum(x, 0); }
+};
+
+struct Elu : Elementwise<2> {
+  static constexpr std::string_view name = "elu";
+  static constexpr auto define(auto x, auto alpha) { return where(x > 0, x, alpha * expm1(x)); }
 };
 
 struct Silu : Elementwise<1> {
@@ -130,19 +155,22 @@ struct GeluTanh : Elementwise<1> {
   static constexpr auto define(auto x) { return x * gate(x); }
 };
 
-using MathOps = boost::hana::basic_tuple<Abs, Floor, Exp, Expm1, Log, Log1p, Sqrt, Sin, Cos, Tanh, Erf, Erfc,
-                                         Pow, Square, Rsqrt, Sigmoid, Softplus, Relu, Silu, Gelu, GeluTanh>;
+using MathOps = boost::hana::basic_tuple<Abs, Exp, Expm1, Log, Log1p, Log2, Log10, Sqrt, Sin, Cos, Tanh, Erf,
+                                         Erfc, Pow, Square, Rsqrt, Reciprocal, LogAddExp, Sigmoid, Softplus,
+                                         Relu, Elu, Silu, Gelu, GeluTanh>;
 
 }  // namespace sinter::ir
 
 namespace sinter {
 
 SINTER_UNARY_FUNCTION(abs, Abs)
-SINTER_UNARY_FUNCTION(floor, Floor)
 SINTER_UNARY_FUNCTION(exp, Exp)
 SINTER_UNARY_FUNCTION(expm1, Expm1)
 SINTER_UNARY_FUNCTION(log, Log)
 SINTER_UNARY_FUNCTION(log1p, Log1p)
+SINTER_UNARY_FUNCTION(log2, Log2)
+SINTER_UNARY_FUNCTION(log10, Log10)
+SINTER_UNARY_FUNCTION(reciprocal, Reciprocal)
 SINTER_UNARY_FUNCTION(sqrt, Sqrt)
 SINTER_UNARY_FUNCTION(rsqrt, Rsqrt)
 SINTER_UNARY_FUNCTION(square, Square)
@@ -158,6 +186,22 @@ SINTER_UNARY_FUNCTION(silu, Silu)
 SINTER_UNARY_FUNCTION(gelu, Gelu)
 /// The tanh approximation of GELU, as in GPT-2.
 SINTER_UNARY_FUNCTION(gelu_tanh, GeluTanh)
-SINTER_BINARY_FUNCTION(pow, Pow)
+/// `log(exp(a) + exp(b))` without overflow. Where both are -inf, the gradient is 0.
+SINTER_BINARY_FUNCTION(logaddexp, LogAddExp)
+
+/// `x` where it is positive, and `alpha * expm1(x)` elsewhere.
+template <ir::Operand X, class Alpha = int>
+  requires ir::Operands<X, Alpha>
+constexpr auto elu(X&& x, Alpha&& alpha = 1, ir::Location at = ir::Location::here()) {
+  return ir::dispatch<ir::Elu>(at, static_cast<X&&>(x), static_cast<Alpha&&>(alpha));
+}
+
+/// Powers of integers wrap, and a negative one is truncated: 0, unless the base is 1 or -1.
+template <class A, class B>
+  requires ir::Operands<A, B>
+constexpr auto pow(A&& base, B&& exponent, ir::Location at = ir::Location::here()) {
+  using Power = ir::OpFor<ir::IntegerPow, ir::Pow, A, B>;
+  return ir::dispatch<Power>(at, static_cast<A&&>(base), static_cast<B&&>(exponent));
+}
 
 }  // namespace sinter

@@ -10,6 +10,8 @@
 #include <sinter/jit/cpu/prelude/comparisons.hpp>
 #include <sinter/jit/cpu/prelude/expansion.hpp>
 #include <sinter/jit/cpu/prelude/exponentials.hpp>
+#include <sinter/jit/cpu/prelude/hyperbolic.hpp>
+#include <sinter/jit/cpu/prelude/integers.hpp>
 #include <sinter/jit/cpu/prelude/logarithms.hpp>
 #include <sinter/jit/cpu/prelude/memory.hpp>
 #include <sinter/jit/cpu/prelude/neon.hpp>
@@ -32,8 +34,8 @@ namespace sinter::jit::cpu {
 namespace snippets {
 
 inline constexpr std::span<const Snippet> portable_tables[] = {
-    types,        memory,     comparisons,  arithmetic, polynomials,
-    exponentials, logarithms, trigonometry, lane_loops, random_numbers};
+    types,      memory,       comparisons, arithmetic,        polynomials, exponentials,
+    logarithms, trigonometry, hyperbolic,  integer_functions, lane_loops,  random_numbers};
 
 /// Definitions for an instruction set, which the preprocessor's `condition` detects.
 struct Replacements {

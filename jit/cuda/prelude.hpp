@@ -60,6 +60,26 @@ __device__ T maximum(T a, T b) { return a > b || a != a ? a : b; }  // Unlike ma
     {"minimum", R"(
 template <class T>
 __device__ T minimum(T a, T b) { return a < b || a != a ? a : b; }  // Unlike min, keeps NaN.)"},
+    {"float_remainder", R"(
+template <class T>
+__device__ T float_remainder(T a, T b) { return fmod(a, b); })"},
+    {"neighbour", R"(
+template <class T>
+__device__ T neighbour(T x, T toward, T bytes) { return nextafter(x, toward); })"},
+    {"bitwise_left_shift", R"(
+template <class T>
+__device__ T bitwise_left_shift(T x, T count) { return u64(count) < 8 * sizeof(T) ? T(u64(x) << count) : T(0); })"},
+    {"bitwise_right_shift", R"(
+template <class T>
+__device__ T bitwise_right_shift(T x, T count) { return u64(count) < 8 * sizeof(T) ? T(x >> count) : T(i64(x) >> 63); })"},
+    {"integer_pow", R"(
+template <class T>
+__device__ T integer_pow(T base, T exponent) {
+  if (i64(exponent) < 0) return base == 1 || i64(base) == -1 ? (exponent & 1 ? base : T(1)) : T(0);
+  u64 result = 1;
+  for (u64 power = base; exponent != 0; exponent >>= 1, power *= power) result *= exponent & 1 ? power : 1;
+  return T(result);
+})"},
     {"check_index", R"(
 // Records the first index that is out of range, and reads element 0 in its place.
 __device__ i64 check_index(i32* status, i64 index, i64 low, i64 high) {

@@ -48,6 +48,12 @@ INLINE $Tv abs_$T($Tv x) {
 INLINE $Tv abs_$T($Tv x) { return x; })"},
     {"times_sign_$T", floats, R"(
 INLINE $Tv times_sign_$T($Tv x, $Tv sign) { return ($Tv)((i$Bv)x ^ ((i$Bv)sign & (i$Bv)splat_$T(-0.0))); })"},
+    {"copysign_$T", floats, R"(
+INLINE $Tv copysign_$T($Tv x, $Tv sign) { return times_sign_$T(abs_$T(x), sign); })"},
+    {"float_remainder_$T", floats, R"(
+INLINE $Tv float_remainder_$T($Tv a, $Tv b) { return fmod_$T(a, b); })"},
+    {"neighbour_$T", floats, R"(
+INLINE $Tv neighbour_$T($Tv x, $Tv toward, $Tv bytes) { return nextafter_$T(x, toward); })"},
 
     {"MANTISSA_BITS_f32", untyped, "#define MANTISSA_BITS_f32 23"},
     {"MANTISSA_BITS_f64", untyped, "#define MANTISSA_BITS_f64 52"},

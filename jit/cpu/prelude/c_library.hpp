@@ -25,12 +25,10 @@ struct LibraryCall {
 };
 
 inline constexpr LibraryCall library_calls[] = {
-    {"acos acosh asin asinh atan atanh cbrt ceil cosh exp2 fabs lgamma log10 log2 logb nearbyint rint round "
-     "sinh tan tgamma trunc",
-     R"(
+    {"acos asin atan cbrt ceil exp2 fabs lgamma log10 logb nearbyint rint round tan tgamma trunc", R"(
 $T $N$F($T);
 INLINE $Tv $N_$T($Tv x) { return map_lanes_$T($N$F, x); })"},
-    {"atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder", R"(
+    {"atan2 fdim fmax fmin fmod hypot nextafter pow remainder", R"(
 $T $N$F($T, $T);
 INLINE $Tv $N_$T($Tv a, $Tv b) { return zip_lanes_$T($N$F, a, b); })"},
 };

@@ -1,4 +1,4 @@
-// log and log1p.
+// log, log2 and log1p.
 #pragma once
 
 #include <sinter/jit/cpu/prelude/snippet.hpp>
@@ -33,6 +33,12 @@ INLINE $Tv log_$T($Tv x) {
   $Tv exponent;
   const $Tv mantissa = decompose_$T(x, &exponent);
   return fma_$T(exponent, splat_$T(LN2), log1p_reduced_$T(mantissa - 1));
+})"},
+    {"log2_$T", floats, R"(
+INLINE $Tv log2_$T($Tv x) {
+  $Tv exponent;
+  const $Tv mantissa = decompose_$T(x, &exponent);
+  return fma_$T(log1p_reduced_$T(mantissa - 1), splat_$T(LOG2_E), exponent);
 })"},
     {"log1p_$T", floats, R"(
 // The log of the rounded sum, corrected to first order for what rounding lost.

@@ -26,6 +26,7 @@ struct Snippet {
 
 inline constexpr std::string_view untyped;
 inline constexpr std::string_view floats = "f32 f64";
+inline constexpr std::string_view integers = "i32 i64 u8";
 inline constexpr std::string_view large_numbers = "f32 f64 i32 i64";
 inline constexpr std::string_view numbers = "f32 f64 i32 i64 u8";
 inline constexpr std::string_view all_types = "f32 f64 i32 i64 u8 bool";
