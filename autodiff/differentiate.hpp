@@ -26,7 +26,8 @@ template <class Op>
 concept Discrete =
     Op::reads == 0 || Op::is_predicate || Op::domain == ir::Domain::logical ||
     std::same_as<Op, ir::CheckIndex> || std::same_as<Op, ir::Uniform> ||
-    std::derived_from<Op, ir::Distribution> || std::same_as<Op, ir::ArgMax> || std::same_as<Op, ir::ArgMin>;
+    std::derived_from<Op, ir::Distribution> || std::same_as<Op, ir::ArgMax> || std::same_as<Op, ir::ArgMin> ||
+    std::same_as<Op, ir::ArgSort> || std::same_as<Op, ir::ArgSortDescending>;
 
 /// Whether broadcasting can occur. In a formula every value is, in effect, a scalar.
 enum class Values { tensors, scalars };
@@ -92,6 +93,7 @@ class Sweep {
     for (const ir::Instruction& instruction : builder.program().instructions) {
       bool active = instruction.is<ir::Input>() && wanted_inputs[instruction.slot];
       for (const int operand : instruction.read_operands()) active = active || active_[operand];
+      if (instruction.is<ir::Redirect>()) active = active || active_[instruction.operands[1]];
       active_.push_back(active && ir::is_floating(instruction.dtype));
     }
   }
@@ -119,6 +121,7 @@ class Sweep {
  private:
   constexpr void propagate(Symbol y, Symbol upstream) {
     const ir::Instruction instruction = builder_[y.id];
+    if (instruction.is<ir::Redirect>()) return redirect(instruction, upstream);
     const ir::OpInfo& about = ir::info(instruction.op);
     const Gradients results = rules[static_cast<std::size_t>(instruction.op)](y, upstream);
     for (int i = 0; i < about.reads; ++i) {
@@ -131,6 +134,28 @@ class Sweep {
       }
       accumulate(x.id, gradient);
     }
+  }
+
+  /// Copies the instructions that lead from the placeholder to the custom gradient, starting from `upstream`.
+  constexpr void redirect(const ir::Instruction& link, Symbol upstream) {
+    const int x = link.operands[1], dx = link.operands[2];
+    accumulate(link.operands[0], upstream);
+    if (!active_[x]) return;
+    int bottom = link.operands[0];
+    while (builder_[bottom].is<ir::Redirect>()) bottom = builder_[bottom].operands[0];
+
+    const ir::Flags needed = ir::needed_by(builder_.program(), {dx}, false);
+    ir::Ids copies = ir::Ids::filled(dx + 1, ir::none);
+    for (int id = bottom + 1; id <= dx; ++id) {
+      if (!needed[id]) continue;
+      ir::Instruction instruction = builder_[id];
+      for (int& operand : instruction.operands) {
+        if (operand != ir::none && copies[operand] != ir::none) operand = copies[operand];
+      }
+      const bool is_placeholder = instruction.is<ir::Upstream>() && instruction.operands[0] == bottom;
+      copies[id] = is_placeholder ? upstream.id : builder_.append(instruction).id;
+    }
+    accumulate(x, builder_.symbol(copies[dx] == ir::none ? dx : copies[dx]));
   }
 
   ir::Builder& builder_;

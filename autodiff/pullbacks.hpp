@@ -33,6 +33,7 @@ constexpr auto pullback(ir::ScatterAdd,    Slot s, auto g, auto, auto, auto i, a
 constexpr auto pullback(ir::Concat,        Slot s, auto g, auto, auto a, auto)   { return std::array{op<ir::Head>(g, a, s), op<ir::Tail>(g, a, s)}; }
 constexpr auto pullback(ir::Head,          Slot s, auto g, auto, auto x, auto a) { return op<ir::Concat>(g, zeros_like(op<ir::Tail>(x, a, s)), s); }
 constexpr auto pullback(ir::Tail,          Slot s, auto g, auto, auto, auto a)   { return op<ir::Concat>(zeros_like(a), g, s); }
+constexpr auto pullback(ir::Afresh,        Slot,   auto g, auto, auto, auto)     { return g; }
 // clang-format on
 
 template <class Op>
@@ -71,6 +72,27 @@ constexpr auto pullback(ir::Prod /*op*/, Slot axes, auto g, auto /*y*/, auto x) 
       where(other_zeros == 0, 1, where(other_zeros == 1, ir::along<ir::Sum>(axes, zero) - zero, 0));
   return op<ir::Chain>(op<ir::KeepDims>(g, x, axes),
                        ir::along<ir::Prod>(axes, nonzero) / nonzero * zero_factor);
+}
+
+/// Each element plus all after it.
+constexpr auto sum_onwards(Slot axis, auto x) {
+  return op<ir::Flip>(op<ir::Cumsum>(op<ir::Flip>(x, axis), axis), axis);
+}
+
+constexpr auto pullback(ir::Cumsum /*op*/, Slot axis, auto g, auto /*y*/, auto /*x*/) {
+  return sum_onwards(axis, g);
+}
+
+/// A row's first zero is factored out, so that nothing is divided by it. Past it, only a second derivative is
+/// not 0.
+constexpr auto pullback(ir::Cumprod /*op*/, Slot axis, auto g, auto /*y*/, auto x) {
+  const auto zeros_so_far = op<ir::Cumsum>(op<ir::Cast>(x == 0, x.dtype), axis);
+  const auto is_first_zero = (x == 0) & (zeros_so_far == 1);
+  const auto rest = where(is_first_zero, 1, x), zero = ir::along<ir::Sum>(axis, where(is_first_zero, x, 0));
+  const auto terms = op<ir::Chain>(g, op<ir::Cumprod>(rest, axis));
+  const auto others =
+      sum_onwards(axis, where(zeros_so_far == 0, terms, terms * zero)) / where(rest == 0, 1, rest);
+  return where(is_first_zero, sum_onwards(axis, terms), others);
 }
 
 constexpr auto pullback(ir::LogSumExp /*op*/, Slot axes, auto g, auto y, auto x) {

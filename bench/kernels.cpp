@@ -1,7 +1,6 @@
 // Fused kernels. Unless a workload says otherwise, it computes its outputs and every gradient.
 #include "workloads.hpp"
 
-#include <sinter/eval.hpp>
 #include <sinter/sinter.hpp>
 
 #include <limits>

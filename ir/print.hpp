@@ -17,6 +17,10 @@ std::string shortest(T value) {
   return {digits, std::to_chars(digits, digits + sizeof digits, value).ptr};
 }
 
+inline std::string shortest(DType dtype, Word bits) {
+  return visit(dtype, [&]<class T>(T) { return shortest(+from_word<T>(bits)); });
+}
+
 /// One line for each value that is used more than once, `t0 = ...`, then one for each output.
 /// `input_name` names an input's slot, and `output_name` gives what precedes an output's formula.
 inline std::vector<std::string> formula_lines(const Program& program,

@@ -53,8 +53,21 @@ inline void require_possible(const Shape& shape, std::string_view op, Location a
   }
 }
 
+/// `shape` in three axes: all before `axis` as one, that axis, and all after it as one.
+inline Shape around(const Shape& shape, int axis) {
+  return {Shape(shape.part(0, axis)).elements(), shape[axis],
+          Shape(shape.part(axis + 1, shape.rank())).elements()};
+}
+
 class AxisSet {
  public:
+  /// Just `axis`, or none if that is negative.
+  static AxisSet of(int axis) {
+    AxisSet set;
+    if (axis >= 0) set.insert(axis);
+    return set;
+  }
+
   [[nodiscard]] bool contains(int axis) const { return ((bits_ >> axis) & 1U) != 0; }
   [[nodiscard]] bool empty() const { return bits_ == 0; }
   [[nodiscard]] std::uint64_t bits() const { return bits_; }

@@ -87,7 +87,7 @@ class Fuser {
     };
     const Kernel& kernel = group(id).stage.kernel;
     for (const Access& load : kernel.loads) {
-      if (load.kind == Access::Kind::memory &&
+      if (load.kind == Access::Kind::memory && !load.is_reread &&
           load.layout.footprint(kernel.domain) == kernel.domain.elements()) {
         add_last(users(load.buffer).readers);
       }

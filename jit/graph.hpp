@@ -3,6 +3,8 @@
 
 #include <sinter/jit/plan.hpp>
 
+#include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <unordered_map>
 #include <utility>
@@ -20,6 +22,7 @@ struct Node {
     commit,       ///< See `ir::Commit`.
     window,       ///< The operand through `windows[0]`.
     reshape,
+    afresh,    ///< See `ir::Afresh`. `index` keeps it apart from every other.
     reduce,    ///< `op` over `axes`, which stay at extent 1.
     product,   ///< (batch, m, k) x (batch, k, n), by a library.
     gather,    ///< See `ir::Gather`; along axis `index`.
@@ -37,8 +40,11 @@ struct Node {
   std::vector<ir::Window> windows{};
   Argument number{};
   double constant = 0;
+  bool is_pinned = false;
 
-  [[nodiscard]] bool is_view() const { return kind == Kind::window || kind == Kind::reshape; }
+  [[nodiscard]] bool is_view() const {
+    return kind == Kind::window || kind == Kind::reshape || kind == Kind::afresh;
+  }
 };
 
 /// Nodes in an order that puts operands first. Equal nodes are one node, and views that change nothing
@@ -87,6 +93,24 @@ class Graph {
     for (int& operand : operands) operand = broadcast(operand, shape);
     return add(
         {.kind = Node::Kind::elementwise, .dtype = dtype, .shape = shape, .operands = operands, .op = op});
+  }
+
+  /// An elementwise op whose shape is that of the operand with the most axes.
+  template <class Op>
+  int apply(std::same_as<int> auto... operands) {
+    const ir::Ids ids{operands...};
+    const auto has_fewer_axes = [&](int a, int b) {
+      return (*this)[a].shape.rank() < (*this)[b].shape.rank();
+    };
+    const Shape shape = (*this)[*std::max_element(ids.begin(), ids.end(), has_fewer_axes)].shape;
+    return elementwise(ir::id_of<Op>, Op::is_predicate ? DType::boolean : (*this)[ids.back()].dtype, shape,
+                       ids);
+  }
+
+  /// Asks that a node be stored, and not inlined.
+  int pin(int id) {
+    nodes_[static_cast<std::size_t>(id)].is_pinned = true;
+    return id;
   }
 
   std::vector<int> outputs;

@@ -11,12 +11,6 @@
 
 namespace sinter::jit {
 
-inline ir::AxisSet only(int axis) {
-  ir::AxisSet axes;
-  if (axis >= 0) axes.insert(axis);
-  return axes;
-}
-
 /// The coarsest shape that splits the axes of both, which have the same number of elements.
 inline std::optional<Shape> common_refinement(const Shape& a, const Shape& b) {
   Shape fine;
@@ -65,7 +59,7 @@ inline bool align_with_rows(Kernel& kernel, Kernel& other) {
 /// which reduces the last. This is how the gradients of a norm's weights share the pass of its input's.
 inline bool sum_columns_beside(Kernel& kernel, const Kernel& rows) {
   const int last = kernel.domain.rank() - 1;
-  if (kernel.reduced != only(last - 1) || rows.reduced != only(last)) return false;
+  if (kernel.reduced != ir::AxisSet::of(last - 1) || rows.reduced != ir::AxisSet::of(last)) return false;
   Kernel rider = kernel;
   for (int i = 0; i < rider.body.outputs.size(); ++i) {
     Store& store = rider.stores[static_cast<std::size_t>(i)];
@@ -93,7 +87,7 @@ inline bool can_sum_columns(const Kernel& kernel, const Target& target) {
     return store.kind != Store::Kind::column_sum || (strides[last] == 1 && strides[last - 1] == 0 &&
                                                      std::count(strides.begin(), strides.end(), 0) == 1);
   };
-  return last >= 2 && kernel.reduced == only(last) &&
+  return last >= 2 && kernel.reduced == ir::AxisSet::of(last) &&
          std::all_of(kernel.stores.begin(), kernel.stores.end(), spans_one_axis) &&
          kernel.domain[last] <= 4096 &&
          2 * kernel.domain.elements() / kernel.domain[last - 1] >= target.busy_elements();

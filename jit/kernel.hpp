@@ -25,7 +25,8 @@ struct Access {
   ir::Layout layout;
   std::int64_t index_stride = 0;  ///< Gathers and scatters add their index times this.
   Argument number{};
-  int identity = 0;  ///< Tells apart numbers that are equal only by chance.
+  int identity = 0;        ///< Tells apart numbers that are equal only by chance.
+  bool is_reread = false;  ///< For a recomputation, which must not be joined with what it repeats.
 
   [[nodiscard]] bool is_in(int some_buffer) const { return kind == Kind::memory && buffer == some_buffer; }
   bool operator==(const Access&) const = default;

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
+#include <tuple>
 #include <vector>
 
 namespace sinter::jit {

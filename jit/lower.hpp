@@ -3,6 +3,7 @@
 
 #include <sinter/ir/infer.hpp>
 #include <sinter/jit/lower_product.hpp>
+#include <sinter/jit/lower_scan.hpp>
 
 #include <span>
 #include <vector>
@@ -95,6 +96,15 @@ class Lowering {
     if (instruction.is<ir::MatrixProduct>())
       return lower_product(graph_, operands[0], operands[1], shape, target_);
     if (instruction.is<ir::Commit>()) return graph_.add({Node::Kind::commit, dtype, shape, operands});
+    if (instruction.is<ir::Afresh>()) return graph_.add({Node::Kind::afresh, dtype, shape, operands, {}, id});
+    if (instruction.is<ir::Cumsum>() || instruction.is<ir::Cumprod>()) {
+      const ir::OpId reduction = instruction.is<ir::Cumsum>() ? ir::id_of<ir::Sum> : ir::id_of<ir::Prod>;
+      return graph_.reshape(lower_scan(graph_, reduction, around_axis(operands[0], call), target_), shape);
+    }
+    if (instruction.is<ir::ArgSort>() || instruction.is<ir::ArgSortDescending>()) {
+      SortingNetwork network(graph_, around_axis(operands[0], call), instruction.is<ir::ArgSortDescending>());
+      return graph_.reshape(std::move(network).order(), shape);
+    }
     if (instruction.is<ir::Positions>()) return graph_.add({Node::Kind::positions, dtype, shape});
     if (instruction.is<ir::Count>()) {
       const auto count = static_cast<double>(call.axes(call[0]).isolate(call[0]).elements());
@@ -123,6 +133,11 @@ class Lowering {
       include(whole, operands[1], ir::Window::slice(shape, axis, call[0][axis], call[1][axis]));
     }
     return graph_.add(whole);
+  }
+
+  /// Node `x` with three axes: all before the call's axis, that one, and all after it.
+  int around_axis(int x, const ir::Call& call) {
+    return graph_.reshape(x, ir::around(call[0], call.only_axis(call[0])));
   }
 
   /// Puts `piece` in its place. Pieces that are assembled themselves are written there directly.

@@ -31,9 +31,8 @@ inline int lower_product(Graph& graph, int a, int b, const Shape& shape, const T
   }
   const ir::Ids factors{graph.reshape(a, {count, m, k, 1}), graph.reshape(b, {count, 1, k, n})};
   const int terms = graph.elementwise(ir::id_of<ir::Multiply>, dtype, {count, m, k, n}, factors);
-  ir::AxisSet inner;
-  inner.insert(2);
-  return graph.reshape(lower_reduction(graph, ir::id_of<ir::Sum>, terms, inner, target), shape);
+
+  return graph.reshape(lower_reduction(graph, ir::id_of<ir::Sum>, terms, ir::AxisSet::of(2), target), shape);
 }
 
 /// The sum of a batch of products, as a shared weight's gradient is: one product with a longer inner axis.

@@ -150,6 +150,8 @@ class Staging {
         return window(node);
       case Kind::reshape:
         return reshape(node);
+      case Kind::afresh:
+        return afresh(id);
       case Kind::reduce:
         return reduce(node);
       case Kind::product:
@@ -206,6 +208,12 @@ class Staging {
     Access dense = store(node.operands[0]);
     dense.layout = ir::Layout::dense(node.shape);
     return loaded(node.shape, dense);
+  }
+
+  Kernel afresh(int id) {
+    Kernel fresh = value(graph_[id].operands[0]);
+    for (Access& load : fresh.loads) load.is_reread = load.kind == Access::Kind::memory;
+    return fresh;
   }
 
   Kernel reduce(const Node& node) {

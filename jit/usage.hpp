@@ -28,6 +28,7 @@ inline std::vector<Usage> analyse_usage(const Graph& graph) {
     const Node& node = graph[id];
     Usage& own = of(id);
     if (own.users == 0) continue;
+    own.in_memory |= node.is_pinned;
     const bool can_inline = node.is_view() || node.kind == Kind::elementwise || node.kind == Kind::gather;
     // A view of a buffer is in memory too. Only a slice is better off computing just its own part.
     const bool passes_need =

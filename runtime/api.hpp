@@ -87,6 +87,14 @@ struct RandomKey {
 
 RandomKey next_random_key();
 
+/// The generator's whole state.
+struct RandomState {
+  std::uint64_t seed = 0, draws = 0;
+};
+
+RandomState random_state();
+void set_random_state(RandomState state);
+
 /// The mutable cell behind a `Parameter` or a `State`. Its value is always computed, and dense.
 struct Variable {
   ValueRef value;
@@ -122,20 +130,31 @@ class GradientScope {
 /// Call it after the scope has ended.
 Values backward(const Tape& tape, std::span<const ValueRef> outputs, std::span<const ValueRef> upstream);
 
+/// What a traced function gives.
+struct Outcome {
+  Values results;
+  std::shared_ptr<const void> form;  ///< Whatever the caller needs to rebuild its result from `results`.
+};
+
+/// A function to be called on stand-ins for its arguments.
+using Traceable = std::function<Outcome(Values)>;
+
+/// The first axis of each argument, and of each result, is the batch.
+Outcome map_over_batch(Values arguments, const Traceable& function);
+Outcome run_recomputed(const Traceable& function);
+/// `backward` gets the upstream gradient and the arguments, and gives a gradient or null for each of those.
+ValueRef run_with_gradient(Values arguments, const std::function<ValueRef(Values)>& forward,
+                           const std::function<Values(const ValueRef&, const Values&)>& backward);
+
 /// The traces of one function, by signature.
 class TraceCache {
  public:
-  struct Outcome {
-    Values results;
-    std::shared_ptr<const void> form;  ///< Whatever the caller needs to rebuild its result from `results`.
-  };
-
-  TraceCache();
+  /// If `checks`, each call traces again, and throws unless it gets the trace that is kept.
+  explicit TraceCache(bool checks = false);
 
   /// Runs the trace for this signature and these arguments' shapes, first making it from `function` if
   /// there is none. Inside another trace, `function` simply becomes part of that one.
-  Outcome call(std::vector<std::int64_t> signature, Values arguments,
-               const std::function<Outcome(Values)>& function);
+  Outcome call(std::vector<std::int64_t> signature, Values arguments, const Traceable& function);
 
  private:
   struct Entries;

@@ -23,7 +23,8 @@ inline void require_concrete(const ValueRef& value, ir::Location at = {}) {
   if (cell_of(value).trace == 0) return;
   if (context.trace != nullptr) {
     throw TraceError(
-        "compile: a tensor's elements cannot be read while its function is being traced. Return the "
+        "a tensor's elements cannot be read while compile, vmap or another transform traces its function. "
+        "Return the "
         "tensor and read it after the call, or choose between values with where().");
   }
   throw TraceError(

@@ -1,9 +1,8 @@
-// Calls of compiled functions. A call is one application of the traced routine, so it can be
-// differentiated, like any statement.
+// Compiled functions: traces kept by signature.
 #pragma once
 
-#include <sinter/runtime/random.hpp>
-#include <sinter/runtime/variable.hpp>
+#include <sinter/ir/print.hpp>
+#include <sinter/runtime/recipe_call.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -12,29 +11,10 @@
 namespace sinter::runtime {
 
 struct TraceCache::Entries {
+  bool checks = false;
   std::mutex mutex;
   LruCache<std::shared_ptr<const Recipe>> recipes{64};
 };
-
-inline Recipe trace_function(const Values& arguments,
-                             const std::function<TraceCache::Outcome(Values)>& function) {
-  Trace trace;
-  // The caller's gradient scopes see the finished routine, and nothing of how it was made.
-  const struct Restore {
-    Context outside;
-    ~Restore() { context = outside; }
-  } restore{std::exchange(context, {nullptr, &trace})};
-
-  Values stand_ins;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    stand_ins.push_back(trace.add_input({Recipe::Input::Kind::argument, i}, arguments[i]));
-  }
-  TraceCache::Outcome outcome = function(std::move(stand_ins));
-  Recipe recipe = std::move(trace).finish(std::move(outcome.results));
-  recipe.form = std::move(outcome.form);
-  if (!recipe.device) recipe.device = default_device();
-  return recipe;
-}
 
 /// False once a variable that the recipe uses has been destroyed, or moved to another device.
 inline bool is_current(const Recipe& recipe) {
@@ -48,45 +28,40 @@ inline bool is_current(const Recipe& recipe) {
          });
 }
 
-inline Values gather_inputs(const Recipe& recipe, Values arguments) {
-  // A GPU replays its kernels with the arguments that it recorded, so numbers that change go in memory.
-  const auto changing = [&](ValueRef value) {
-    if (!cell_of(value).is_portable || recipe.device->kind() != Device::Kind::cuda) return value;
-    return upload({}, value->dtype, &cell_of(value).storage.fill, *recipe.device);
+inline void require_same_trace(const Recipe& kept, const Recipe& fresh) {
+  const auto fail = [](const auto&... what) {
+    throw TraceError(ir::text("compile: ", what...,
+                              ", but the arguments are alike, so the old trace would have run. Pass "
+                              "whatever has changed as an argument, or keep it in a State."));
   };
-  const RandomKey key = recipe.random_draws > 0 ? reserve_draws(recipe.random_draws) : RandomKey{};
-  Values inputs;
-  inputs.reserve(recipe.inputs.size());
-  for (const Recipe::Input& input : recipe.inputs) {
-    using enum Recipe::Input::Kind;
-    inputs.push_back(input.kind == constant   ? input.constant
-                     : input.kind == variable ? read(input.variable.lock())
-                     : input.kind == argument
-                         ? changing(std::move(arguments[input.argument]))
-                         : changing(input.kind == Recipe::Input::Kind::random_seed ? key.seed : key.draw));
+  if (key_of(kept.routine->program) != key_of(fresh.routine->program) ||
+      kept.attributes != fresh.attributes) {
+    fail("the function now does different operations");
   }
-  return inputs;
+  for (std::size_t i = 0; i < kept.inputs.size(); ++i) {
+    const Recipe::Input &before = kept.inputs[i], &now = fresh.inputs[i];
+    if (before.kind != now.kind || before.variable.lock() != now.variable.lock())
+      fail("the function now reads other variables");
+    if (!before.value) continue;
+    const std::vector<std::byte> old_bytes = elements_of(before.value), new_bytes = elements_of(now.value);
+    if (old_bytes == new_bytes && before.value->shape == now.value->shape) continue;
+    if (!before.value->shape.empty() || !now.value->shape.empty())
+      fail("a constant of shape ", before.value->shape, " has changed");
+    const auto spell = [&](const std::vector<std::byte>& bytes) {
+      ir::Word word = 0;
+      std::memcpy(&word, bytes.data(), bytes.size());
+      return ir::shortest(now.value->dtype, word);
+    };
+    fail("a number in the function was ", spell(old_bytes), " and is now ", spell(new_bytes));
+  }
 }
 
-inline Values call_recipe(const Recipe& recipe, Values arguments) {
-  Values outputs;
-  if (!recipe.shapes.empty()) {
-    outputs = apply(
-        {recipe.routine, gather_inputs(recipe, std::move(arguments)), recipe.attributes, recipe.shapes, {}});
-  }
-  const std::size_t result_count = outputs.size() - recipe.writes.size();
-  std::vector<VariableRef> written;
-  for (const std::weak_ptr<Variable>& variable : recipe.writes) written.push_back(variable.lock());
-  if (!written.empty()) write_all(written, std::span(outputs).subspan(result_count));
-  for (const std::function<void()>& action : recipe.actions) action();
-  outputs.resize(result_count);
-  return outputs;
+SINTER_DEFINITION TraceCache::TraceCache(bool checks) : entries_(std::make_shared<Entries>()) {
+  entries_->checks = checks;
 }
 
-SINTER_DEFINITION TraceCache::TraceCache() : entries_(std::make_shared<Entries>()) {}
-
-SINTER_DEFINITION TraceCache::Outcome TraceCache::call(std::vector<std::int64_t> signature, Values arguments,
-                                                       const std::function<Outcome(Values)>& function) {
+SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, Values arguments,
+                                           const Traceable& function) {
   if (context.trace != nullptr) return function(std::move(arguments));
 
   const auto sign = [&](Device device) {
@@ -105,16 +80,14 @@ SINTER_DEFINITION TraceCache::Outcome TraceCache::call(std::vector<std::int64_t>
   std::shared_ptr<const Recipe> recipe = entries_->recipes[signature];
   lock.unlock();  // Tracing runs the user's code.
   if (!recipe || !is_current(*recipe)) {
-    recipe = std::make_shared<Recipe>(trace_function(arguments, function));
+    recipe = std::make_shared<Recipe>(trace_function(arguments, function, Trace::Captures::refused));
     lock.lock();
     entries_->recipes[signature] = recipe;
     lock.unlock();
+  } else if (entries_->checks) {
+    require_same_trace(*recipe, trace_function(arguments, function, Trace::Captures::refused));
   }
-  return {call_recipe(*recipe, std::move(arguments)), recipe->form};
-}
-
-SINTER_DEFINITION void on_each_call(std::function<void()> action) {
-  context.trace != nullptr ? context.trace->on_each_call(std::move(action)) : action();
+  return call_recipe(*recipe, gather_inputs(*recipe, std::move(arguments)));
 }
 
 }  // namespace sinter::runtime

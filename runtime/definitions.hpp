@@ -7,4 +7,5 @@
 #include <sinter/runtime/host_data.hpp>
 #include <sinter/runtime/random.hpp>
 #include <sinter/runtime/statement.hpp>
+#include <sinter/runtime/transforms.hpp>
 #include <sinter/runtime/variable.hpp>

@@ -18,8 +18,7 @@ SINTER_DEFINITION std::string explain(const RoutineRef& statement, Values leaves
   const auto input_name = [&](int slot) {
     const Cell& leaf = cell_of(application.inputs[static_cast<std::size_t>(slot)]);
     if (!leaf.is_portable || leaf.trace != 0) return ir::text('x', slot);
-    return ir::visit(leaf.dtype,
-                     [&]<class T>(T) { return ir::shortest(+ir::from_word<T>(leaf.storage.fill)); });
+    return ir::shortest(leaf.dtype, leaf.storage.fill);
   };
   for (const std::string& line :
        ir::formula_lines(application.routine->program, input_name, [](int) { return "y = "; })) {

@@ -89,11 +89,15 @@ SINTER_DEFINITION void evaluate(std::span<const ValueRef> values) {
   }
 }
 
-/// A dense copy with a new identity, by way of the host.
-inline ValueRef copy_to(const ValueRef& value, Device device) {
+inline std::vector<std::byte> elements_of(const ValueRef& value) {
   std::vector<std::byte> elements(bytes_of(value->shape, value->dtype));
   download(value, elements.data());
-  return upload(value->shape, value->dtype, elements.data(), device);
+  return elements;
+}
+
+/// A dense copy with a new identity, by way of the host.
+inline ValueRef copy_to(const ValueRef& value, Device device) {
+  return upload(value->shape, value->dtype, elements_of(value).data(), device);
 }
 
 SINTER_DEFINITION ValueRef transfer(const ValueRef& value, Device device) {

@@ -6,9 +6,13 @@
 #include <sinter/jit/plan.hpp>
 #include <sinter/runtime/storage.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <numeric>
 #include <span>
+#include <tuple>
 #include <vector>
 
 namespace sinter::runtime {
@@ -242,17 +246,49 @@ class Interpreter {
 
   /// For each element that a gather from shape `table` reads, its place in the table.
   std::vector<std::size_t> indexed_places(int id, const Shape& table) {
-    const int axis = shapes_.call(id).only_axis(table);
-    const std::int64_t outer = Shape(table.part(0, axis)).elements(),
-                       inner = Shape(table.part(axis + 1, table.rank())).elements();
+    const Shape parts = ir::around(table, shapes_.call(id).only_axis(table));
+    const std::int64_t outer = parts[0], inner = parts[2];
     std::vector<std::size_t> result;
     for (std::int64_t i = 0; i < outer; ++i) {
       for (const Scalar index : operand(id, 1)) {
         for (std::int64_t j = 0; j < inner; ++j)
-          result.push_back(static_cast<std::size_t>((i * table[axis] + index.integer) * inner + j));
+          result.push_back(static_cast<std::size_t>((i * parts[1] + index.integer) * inner + j));
       }
     }
     return result;
+  }
+
+  /// The operand, with `change(row)` done to each of its rows along the instruction's axis.
+  template <class Change>
+  Array change_rows(int id, Change change) {
+    const Shape parts = ir::around(shapes_.shape(id), shapes_.call(id).only_axis(shapes_.shape(id)));
+    const ir::Window rows_last = ir::Window::transposition(parts);
+    const std::vector<std::size_t> order = places(parts, rows_last);
+    Array result = operand(id, 0), rows;
+    for (const std::size_t place : order) rows.push_back(result[place]);
+    for (auto row = rows.begin(); row != rows.end(); row += parts[1]) change(std::span(row, row + parts[1]));
+    for (std::size_t i = 0; i < order.size(); ++i) result[order[i]] = rows[i];
+    return result;
+  }
+
+  Array scan(int id, ir::OpId op) {
+    return change_rows(id, [&](std::span<Scalar> row) {
+      for (std::size_t i = 1; i < row.size(); ++i) combine(op, program_[id].dtype, row[i], row[i - 1]);
+    });
+  }
+
+  Array argsort(int id, bool descending) {
+    return change_rows(id, [&](std::span<Scalar> row) {
+      const auto rank = [&](std::size_t i) {
+        return std::tuple(std::isnan(row[i].real), std::isnan(row[i].real) ? 0 : row[i].real, row[i].integer);
+      };
+      std::vector<std::size_t> order(row.size());
+      std::iota(order.begin(), order.end(), 0);
+      std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+        return descending ? rank(b) < rank(a) : rank(a) < rank(b);
+      });
+      for (std::size_t i = 0; i < row.size(); ++i) row[i] = as(DType::i64, order[i]);
+    });
   }
 
   Array special(int id) {
@@ -261,6 +297,11 @@ class Interpreter {
     const DType dtype = instruction.dtype;
     const ir::Call call = shapes_.call(id);
     if (instruction.is<ir::MatrixProduct>()) return product(id);
+    if (instruction.is<ir::Afresh>()) return operand(id, 0);
+    if (instruction.is<ir::Cumsum>()) return scan(id, ir::id_of<ir::Add>);
+    if (instruction.is<ir::Cumprod>()) return scan(id, ir::id_of<ir::Multiply>);
+    if (instruction.is<ir::ArgSort>()) return argsort(id, false);
+    if (instruction.is<ir::ArgSortDescending>()) return argsort(id, true);
     if (instruction.is<ir::Commit>()) return operand(id, status_.faulted != 0 ? 1 : 0);
     if (instruction.is<ir::Count>()) return {as(dtype, call.axes(call[0]).isolate(call[0]).elements())};
 

@@ -18,12 +18,12 @@ namespace sinter::runtime {
 struct Recipe {
   /// Where each call gets one of the routine's inputs.
   struct Input {
-    enum class Kind { argument, variable, constant, random_seed, random_draw };
+    enum class Kind { argument, variable, constant, captured, random_seed, random_draw };
 
     Kind kind;
     std::size_t argument = 0;
     std::weak_ptr<Variable> variable{};
-    ValueRef constant{};
+    ValueRef value{};
   };
 
   RoutineRef routine;  ///< Its outputs are the results, then the new value of each of `writes`.
@@ -35,10 +35,17 @@ struct Recipe {
   std::int64_t random_draws = 0;
   std::vector<std::function<void()>> actions;
   std::shared_ptr<const void> form;
+
+  [[nodiscard]] std::size_t result_count() const { return shapes.size() - writes.size(); }
 };
 
 class Trace {
  public:
+  /// A trace that is kept for later calls must refuse tensors from outside: it would not see them change.
+  enum class Captures { refused, allowed };
+
+  explicit Trace(Captures captures) : captures_(captures) {}
+
   /// A stand-in for `like`, which each call will get as `input` says.
   ValueRef add_input(Recipe::Input input, const ValueRef& like) {
     const Symbol symbol = builder_.input(static_cast<int>(recipe_.inputs.size()), like->dtype);
@@ -53,7 +60,7 @@ class Trace {
     const bool is_number = cell.is_portable && cell.shape.empty();
     ValueRef& known =
         constants_[is_number ? Identity(cell.dtype, cell.storage.fill) : Identity(std::nullopt, cell.serial)];
-    if (!known) known = add_input({.kind = Recipe::Input::Kind::constant, .constant = value}, value);
+    if (!known) known = add_input({.kind = Recipe::Input::Kind::constant, .value = value}, value);
     return known;
   }
 
@@ -69,14 +76,14 @@ class Trace {
     variables_[variable] = std::move(value);
   }
 
-  /// The generator's state when a call begins, and how many draws the call has made before this one.
-  std::pair<RandomKey, std::int64_t> next_draw() {
+  /// The generator's state when a call begins, and how many draws the call has made before these.
+  std::pair<RandomKey, std::int64_t> reserve_draws(std::int64_t count) {
     if (!random_key_.seed) {
       const ValueRef like = portable({}, ir::DType::i64);
       random_key_ = {add_input({Recipe::Input::Kind::random_seed}, like),
                      add_input({Recipe::Input::Kind::random_draw}, like)};
     }
-    return {random_key_, recipe_.random_draws++};
+    return {random_key_, std::exchange(recipe_.random_draws, recipe_.random_draws + count)};
   }
 
   void on_each_call(std::function<void()> action) { recipe_.actions.push_back(std::move(action)); }
@@ -117,8 +124,8 @@ class Trace {
 
   ValueRef stand_in(int symbol, const Shape& shape, std::optional<Device> device) {
     if (device && recipe_.device.value_or(*device) != *device) {
-      throw DeviceError(ir::text("compile: the function uses tensors on both ", *recipe_.device, " and ",
-                                 *device, ". Move them to one device before calling it."));
+      throw DeviceError(ir::text("a traced function uses tensors on both ", *recipe_.device, " and ", *device,
+                                 ". Move them to one device before calling it."));
     }
     if (device) recipe_.device = device;
     auto cell = std::make_shared<Cell>(shape, builder_[symbol].dtype, device.value_or(Device::cpu()));
@@ -132,6 +139,11 @@ class Trace {
     const Cell& cell = cell_of(value);
     if (cell.trace == serial_) return cell.symbol;
     if (cell.trace == 0 && cell.is_portable) return cell_of(add_constant(value)).symbol;
+    if (captures_ == Captures::allowed) {
+      ValueRef& known = captured_[cell.serial];
+      if (!known) known = add_input({.kind = Recipe::Input::Kind::captured, .value = value}, value);
+      return cell_of(known).symbol;
+    }
     throw TraceError(
         ir::text("compile: the function uses a captured tensor of shape ", cell.shape,
                  ", and would not notice if it changed. Pass it as an argument, keep it in a State, "
@@ -146,11 +158,13 @@ class Trace {
     return static_cast<int>(slot);
   }
 
+  Captures captures_;
   std::uint64_t serial_ = next_serial();
   ir::Builder builder_;
   Recipe recipe_;
   std::map<Identity, ValueRef> constants_;
-  std::map<VariableRef, ValueRef> variables_;  // Each one's value at this point.
+  std::map<std::uint64_t, ValueRef> captured_;  // By serial.
+  std::map<VariableRef, ValueRef> variables_;   // Each one's value at this point.
   std::vector<VariableRef> written_;
   RandomKey random_key_;
 };

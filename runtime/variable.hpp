@@ -41,6 +41,10 @@ SINTER_DEFINITION ValueRef read(const VariableRef& variable) { return read_under
 /// Gives each variable its new value, and issues the work. The variables let go of their old values first,
 /// so that those can be overwritten; a node that fails still holds them, and they are put back.
 inline void write_all(std::span<const VariableRef> variables, std::span<const ValueRef> values) {
+  if (context.trace != nullptr) {
+    for (std::size_t i = 0; i < variables.size(); ++i) context.trace->write(variables[i], values[i]);
+    return;
+  }
   const auto lock = lock_devices();
   std::vector<std::weak_ptr<Value>> old;
   old.reserve(variables.size());
@@ -57,7 +61,6 @@ inline void write_all(std::span<const VariableRef> variables, std::span<const Va
 }
 
 SINTER_DEFINITION void write(const VariableRef& variable, ValueRef value) {
-  if (context.trace != nullptr) return context.trace->write(variable, std::move(value));
   write_all({&variable, 1}, {&value, 1});
 }
 

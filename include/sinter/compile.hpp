@@ -78,6 +78,21 @@ runtime::Values results_in(const Result& result) {
   return tensors_in(result);
 }
 
+/// What a traced function returned, in the form that the runtime takes.
+template <class Result>
+runtime::Outcome outcome_of(Result result) {
+  const auto form = std::make_shared<const Result>(std::move(result));
+  return {results_in(*form), form};
+}
+
+template <class Result>
+Result result_of(const runtime::Outcome& outcome) {
+  Result result = *static_cast<const Result*>(outcome.form.get());
+  change_tensors(result,
+                 [next = outcome.results.begin()](const auto& /*stand_in*/) mutable { return *next++; });
+  return result;
+}
+
 /// Sorts an argument's leaves: tensors are inputs of the trace, and everything else selects the trace.
 struct CallSite {
   template <class Held, class X>
@@ -110,11 +125,18 @@ struct CallSite {
 
 }  // namespace detail
 
+struct CompileOptions {
+  /// For debugging: trace again at every call, and throw a `TraceError` if the function has come to do
+  /// something else, as it does when a captured number or flag changes.
+  bool check = false;
+};
+
 /// What `compile` returns.
 template <class Function>
 class Compiled {
  public:
-  explicit Compiled(Function function) : function_(std::move(function)) {}
+  Compiled(Function function, CompileOptions options)
+      : function_(std::move(function)), traces_(options.check) {}
 
   template <class... Arguments>
   auto operator()(Arguments&&... arguments) const {
@@ -153,15 +175,11 @@ class Compiled {
               detail::change_tensors(each, [&](const auto&) { return *next++; });
           };
           std::apply([&](auto&... each) { (substitute(std::type_identity<Held>{}, each), ...); }, held);
-          const auto form = std::make_shared<const Result>(std::apply(invoke, held));
-          return runtime::TraceCache::Outcome{detail::results_in(*form), form};
+          return detail::outcome_of(std::apply(invoke, held));
         });
 
     if constexpr (!std::is_void_v<std::invoke_result_t<Function&, const Held&...>>) {
-      Result result = *static_cast<const Result*>(outcome.form.get());
-      auto next = outcome.results.begin();
-      detail::change_tensors(result, [&](const auto&) { return *next++; });
-      return result;
+      return detail::result_of<Result>(outcome);
     }
   }
 
@@ -176,8 +194,8 @@ class Compiled {
 /// elements, throws a `TraceError`. A number passed for a `Tensor` parameter is a run-time value and causes
 /// no new trace.
 template <class Function>
-Compiled<Function> compile(Function function) {
-  return Compiled<Function>(std::move(function));
+Compiled<Function> compile(Function function, CompileOptions options = {}) {
+  return Compiled<Function>(std::move(function), options);
 }
 
 /// Lets a compiled function use a tensor from outside it. The function keeps the value that it saw when

@@ -31,6 +31,31 @@ runtime::Values backward_from(const Loss& loss, const runtime::Tape& tape, const
   return runtime::backward(tape, {&loss.handle(), 1}, {&one, 1});
 }
 
+/// A function may return more than its loss, as a pair or a tuple that begins with it.
+template <class Result>
+const auto& loss_in(const Result& result) {
+  if constexpr (is_a<Result, std::tuple> || is_a<Result, std::pair>) {
+    return std::get<0>(result);
+  } else {
+    return result;
+  }
+}
+
+/// Throws unless each of `given` has the shape and the type of the one of `wanted` that it goes with.
+inline void require_alike(const char* caller, const char* noun, const runtime::Values& given,
+                          const char* partner, const runtime::Values& wanted, ir::Location at) {
+  const ir::Call call{caller, {}, nullptr, at};
+  if (given.size() != wanted.size()) {
+    call.fail("there must be one ", noun, " for each ", partner, ": ", wanted.size(), ", not ", given.size(),
+              '.');
+  }
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (given[i]->shape == wanted[i]->shape && given[i]->dtype == wanted[i]->dtype) continue;
+    call.fail("a ", noun, " must be like its ", partner, ": ", ir::name_of(wanted[i]->dtype), ' ',
+              wanted[i]->shape, ", not ", ir::name_of(given[i]->dtype), ' ', given[i]->shape, '.');
+  }
+}
+
 template <class X>
 auto as_primal(const X& x) {
   static_assert(!ir::Number<X>, "sinter::grad: the first argument must be a tensor. Use full({}, x).");
@@ -113,6 +138,7 @@ class Gradients {
 
 /// Calls `loss()`, and returns its scalar result and the gradients of the parameters in `module`: a module, a
 /// single `Parameter`, or a container or `std::tie` of those. Throws if the loss depends on none of them.
+/// `loss` may return a pair or a tuple: its first entry is differentiated, and all of it is returned.
 template <class Module, std::invocable Loss>
 auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Location::here()) {
   std::vector<runtime::VariableRef> parameters;
@@ -128,7 +154,8 @@ auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Loc
     for (const runtime::VariableRef& parameter : parameters) scope.watch(parameter);
     return std::pair(detail::settle(std::forward<Loss>(loss)()), scope.tape());
   }();
-  const runtime::Values gradients = detail::backward_from(value, *tape, "value_and_grad", at);
+  const runtime::Values gradients =
+      detail::backward_from(detail::loss_in(value), *tape, "value_and_grad", at);
   if (std::all_of(gradients.begin(), gradients.end(), std::logical_not<>())) {
     throw TraceError(
         ir::text("value_and_grad: the loss depends on none of the parameters. Run the model inside the "
@@ -139,13 +166,15 @@ auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Loc
 }
 
 /// A function that gives the scalar result of `function` and its gradient with respect to the first argument:
-/// a tensor, or a tuple or vector of tensors.
+/// a tensor, or a tuple, vector or reflected struct of tensors. The result may be a tuple that begins with
+/// the scalar.
 template <class Function>
 auto value_and_grad(Function function, ir::Location at = ir::Location::here()) {
   return [function = std::move(function), at](const auto& first, const auto&... rest) {
     const auto primal = detail::as_primal(first);
     const auto [value, tape] = detail::record([&](const auto& x) { return function(x, rest...); }, primal);
-    return std::pair(value, detail::in_place_of(primal, detail::backward_from(value, *tape, "grad", at)));
+    return std::pair(
+        value, detail::in_place_of(primal, detail::backward_from(detail::loss_in(value), *tape, "grad", at)));
   };
 }
 
@@ -167,15 +196,7 @@ auto vjp(Function&& function, const Arguments&... arguments) {
   auto pullback = [primals, tape = recorded.second, outputs = detail::tensors_in(recorded.first)](
                       const Result& upstream, ir::Location at = ir::Location::here()) {
     const runtime::Values seeds = detail::tensors_in(upstream);
-    if (seeds.size() != outputs.size()) {
-      throw ShapeError(ir::text("vjp: the function gave ", outputs.size(), " tensors, but the pullback got ",
-                                seeds.size(), '.', at));
-    }
-    for (std::size_t i = 0; i < seeds.size(); ++i) {
-      if (seeds[i]->shape == outputs[i]->shape) continue;
-      throw ShapeError(ir::text("vjp: the pullback needs a gradient of shape ", outputs[i]->shape,
-                                ", like the result, not ", seeds[i]->shape, '.', at));
-    }
+    detail::require_alike("vjp", "gradient", seeds, "result", outputs, at);
     return detail::in_place_of(primals, runtime::backward(*tape, outputs, seeds));
   };
   return std::pair(recorded.first, std::move(pullback));

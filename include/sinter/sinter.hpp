@@ -3,9 +3,12 @@
 
 #include <sinter/compile.hpp>
 #include <sinter/creation.hpp>
+#include <sinter/custom_gradient.hpp>
 #include <sinter/elementwise.hpp>
+#include <sinter/eval.hpp>
 #include <sinter/formula.hpp>
 #include <sinter/grad.hpp>
+#include <sinter/jacobian.hpp>
 #include <sinter/losses.hpp>
 #include <sinter/matmul.hpp>
 #include <sinter/module.hpp>
@@ -16,5 +19,7 @@
 #include <sinter/print.hpp>
 #include <sinter/random.hpp>
 #include <sinter/reductions.hpp>
+#include <sinter/scans.hpp>
 #include <sinter/tensor.hpp>
 #include <sinter/views.hpp>
+#include <sinter/vmap.hpp>

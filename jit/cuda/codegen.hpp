@@ -261,8 +261,11 @@ class Generator : Writer {
       return line("EACH_LANE columns", store, "[c][v] += ", use(value), ';');
     const std::string base = destination(store), place = at(base, access);
     if (kernel.scatters()) {
-      line("atomicAdd(", place, " + ", use(body.outputs.back()), " * ", index_stride(access, base), ", ",
-           use(value), ");");
+      const std::string target =
+          text(place, " + ", use(body.outputs.back()), " * ", index_stride(access, base));
+      // There is no signed 64-bit form, and the unsigned one gives the same bits.
+      line(call("atomicAdd", {access.dtype == DType::i64 ? "(u64*)(" + target + ')' : target, use(value)}),
+           ';');
     } else if (geometry_.lanes > 1 && lane_stride(access) == 1) {
       line("store(", place, ", ", is_pack(value) ? whole(value) : call("splat", {whole(value)}), ");");
     } else {

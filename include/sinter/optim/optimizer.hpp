@@ -65,7 +65,7 @@ class Optimizer {
     updates_.call(reached, std::move(values), [&](const runtime::Values& traced) {
       for (std::size_t i = 0; i < traced.size(); ++i)
         entries_[static_cast<std::size_t>(reached[i])].update(rule_, traced[i]);
-      return runtime::TraceCache::Outcome{};
+      return runtime::Outcome{};
     });
     runtime::on_each_call([watch = watch_, reached] { watch->count_step(reached); });
   }

@@ -1,0 +1,93 @@
+// Tracing a function, and calling what was traced. A call is one application of the traced routine, so it can
+// be differentiated, or traced again, like any statement.
+#pragma once
+
+#include <sinter/runtime/random.hpp>
+#include <sinter/runtime/variable.hpp>
+
+#include <span>
+#include <utility>
+
+namespace sinter::runtime {
+
+/// Equal for equal programs, and only for those.
+inline Key key_of(const ir::Program& program) {
+  Key key{program.inputs, program.size()};
+  for (const ir::Instruction& next : program.instructions) {
+    key.insert(key.end(),
+               {static_cast<int>(next.op) * 16 + static_cast<int>(next.dtype), next.slot, next.operands[0],
+                next.operands[1], next.operands[2], static_cast<std::int64_t>(ir::to_word(next.constant))});
+  }
+  key.insert(key.end(), program.outputs.begin(), program.outputs.end());
+  return key;
+}
+
+inline Recipe trace_function(const Values& arguments, const Traceable& function, Trace::Captures captures) {
+  Trace trace(captures);
+  // The caller's gradient scopes see the finished routine, and nothing of how it was made.
+  const struct Restore {
+    Context outside;
+    ~Restore() { context = outside; }
+  } restore{std::exchange(context, {nullptr, &trace})};
+
+  Values stand_ins;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    stand_ins.push_back(trace.add_input({Recipe::Input::Kind::argument, i}, arguments[i]));
+  }
+  Outcome outcome = function(std::move(stand_ins));
+  Recipe recipe = std::move(trace).finish(std::move(outcome.results));
+  recipe.form = std::move(outcome.form);
+  if (!recipe.device) recipe.device = default_device();
+  return recipe;
+}
+
+/// The routine's inputs for one call.
+inline Values gather_inputs(const Recipe& recipe, Values arguments) {
+  // A GPU replays its kernels with the arguments that it recorded, so numbers that change go in memory.
+  const auto changing = [&](ValueRef value) {
+    const bool is_number = cell_of(value).is_portable && context.trace == nullptr;
+    if (!is_number || recipe.device->kind() != Device::Kind::cuda) return value;
+    return upload({}, value->dtype, &cell_of(value).storage.fill, *recipe.device);
+  };
+  const RandomKey key = recipe.random_draws > 0 ? reserve_draws(recipe.random_draws) : RandomKey{};
+  const auto value_of = [&](const Recipe::Input& input) {
+    switch (input.kind) {
+      case Recipe::Input::Kind::argument:
+        return changing(std::move(arguments[input.argument]));
+      case Recipe::Input::Kind::variable:
+        return read(input.variable.lock());
+      case Recipe::Input::Kind::constant:
+        return adopt(input.value);
+      case Recipe::Input::Kind::captured:
+        return input.value;
+      case Recipe::Input::Kind::random_seed:
+        return changing(key.seed);
+      case Recipe::Input::Kind::random_draw:
+        break;
+    }
+    return changing(key.draw);
+  };
+  Values inputs;
+  inputs.reserve(recipe.inputs.size());
+  for (const Recipe::Input& input : recipe.inputs) inputs.push_back(value_of(input));
+  return inputs;
+}
+
+/// Applies the routine, makes its writes, and returns its results.
+inline Outcome call_recipe(const Recipe& recipe, Values inputs) {
+  Values outputs;
+  if (!recipe.shapes.empty())
+    outputs = apply({recipe.routine, std::move(inputs), recipe.attributes, recipe.shapes, {}});
+  std::vector<VariableRef> written;
+  for (const std::weak_ptr<Variable>& variable : recipe.writes) written.push_back(variable.lock());
+  if (!written.empty()) write_all(written, std::span(outputs).subspan(recipe.result_count()));
+  for (const std::function<void()>& action : recipe.actions) on_each_call(action);
+  outputs.resize(recipe.result_count());
+  return {std::move(outputs), recipe.form};
+}
+
+SINTER_DEFINITION void on_each_call(std::function<void()> action) {
+  context.trace != nullptr ? context.trace->on_each_call(std::move(action)) : action();
+}
+
+}  // namespace sinter::runtime
