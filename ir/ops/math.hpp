@@ -116,7 +116,12 @@ struct LogAddExp : Elementwise<2> {
 
 struct Sigmoid : Elementwise<1> {
   static constexpr std::string_view name = "sigmoid";
-  static constexpr auto define(auto x) { return 1 / (1 + exp(-x)); }
+
+  /// `exp(-x)` would overflow while the result is still a denormal.
+  static constexpr auto define(auto x) {
+    const auto small = exp(-abs(x));
+    return where(x < 0, small, 1) / (1 + small);
+  }
 };
 
 struct Softplus : Elementwise<1> {
