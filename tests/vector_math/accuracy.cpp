@@ -24,11 +24,14 @@ struct Function {
 template <class T>
 std::vector<Function<T>> functions() {
   using W = Wider<T>;
-  return {{"exp", [](W x) { return std::exp(x); }},   {"expm1", [](W x) { return std::expm1(x); }},
-          {"log", [](W x) { return std::log(x); }},   {"log1p", [](W x) { return std::log1p(x); }},
-          {"tanh", [](W x) { return std::tanh(x); }}, {"erf", [](W x) { return std::erf(x); }},
-          {"erfc", [](W x) { return std::erfc(x); }}, {"sin", [](W x) { return std::sin(x); }},
-          {"cos", [](W x) { return std::cos(x); }}};
+  return {{"exp", [](W x) { return std::exp(x); }},     {"expm1", [](W x) { return std::expm1(x); }},
+          {"log", [](W x) { return std::log(x); }},     {"log1p", [](W x) { return std::log1p(x); }},
+          {"tanh", [](W x) { return std::tanh(x); }},   {"erf", [](W x) { return std::erf(x); }},
+          {"erfc", [](W x) { return std::erfc(x); }},   {"sin", [](W x) { return std::sin(x); }},
+          {"cos", [](W x) { return std::cos(x); }},     {"log2", [](W x) { return std::log2(x); }},
+          {"sinh", [](W x) { return std::sinh(x); }},   {"cosh", [](W x) { return std::cosh(x); }},
+          {"asinh", [](W x) { return std::asinh(x); }}, {"acosh", [](W x) { return std::acosh(x); }},
+          {"atanh", [](W x) { return std::atanh(x); }}};
 }
 
 /// Infinite if the sign is wrong, or if an infinity or NaN is missing or out of place.
@@ -93,6 +96,9 @@ void check_exact_values(const Module& module) {
   CHECK(gives("exp", {-750, -1e9, -huge, -infinity}, 0));
   CHECK(gives("expm1", {-40, -huge, -infinity}, -1));
   CHECK(gives("log", {1}, 0));
+  CHECK(gives("log2", {8}, 3));
+  CHECK(gives("log2", {T{1} / 1024}, -10));
+  CHECK(gives("cosh", {0}, 1));
   CHECK(gives("cos", {0}, 1));
   CHECK(gives("tanh", {20, 1000, huge, infinity}, 1));
   CHECK(gives("tanh", {-20, -1000, -huge, -infinity}, -1));

@@ -1,4 +1,6 @@
 // Comparisons, casts, reductions and other exact operations, against scalar C++.
+#include <sinter/ir/ops/integer.hpp>
+
 #include <algorithm>
 #include <functional>
 #include <limits>
@@ -163,10 +165,24 @@ void add_cast(Checks& checks) {
       text("cast_$_", name<To>, "(a)"), [](From a, From) { return static_cast<To>(a); }, values);
 }
 
+/// These must agree with the ops' own definitions, which the reference device runs.
+template <class T>
+void add_integral(Checks& checks) {
+  const auto add = [&]<class Op>(Op) {
+    checks.elementwise<T>(text(Op::name, "_$(a, b)"), [](T a, T b) {
+      return static_cast<T>(Op::eval(std::int64_t{a}, std::int64_t{b}));
+    });
+  };
+  add(sinter::ir::ShiftLeft{});
+  add(sinter::ir::ShiftRight{});
+  add(sinter::ir::IntegerPow{});
+}
+
 template <class T>
 void add_floating(Checks& checks, const Shape& shape) {
   checks.elementwise<T>("sqrt_$(a)", [](T a, T) { return std::sqrt(a); });
   checks.elementwise<T>("floor_$(a)", [](T a, T) { return std::floor(a); });
+  checks.elementwise<T>("copysign_$(a, b)", [](T a, T b) { return std::copysign(a, b); });
   checks.elementwise<T>("chain_$(a, b)", [](T a, T b) { return a == 0 ? T{0} : a * b; });
   checks.elementwise<T>("atan_$(a)", [](T a, T) { return std::atan(a); });
   checks.elementwise<T>("pow_$(a, b)", [](T a, T b) { return std::pow(a, b); });
@@ -190,6 +206,7 @@ TEST_CASE("exact operations agree with scalar code") {
       add_reductions<T>(checks);
       shape.for_each_type([&]<class To>(To) { add_cast<T, To>(checks); });
       if constexpr (std::is_floating_point_v<T>) add_floating<T>(checks, shape);
+      if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) add_integral<T>(checks);
     });
     checks.reduction<bool>("splat_bool(any_lane(a))", std::logical_or());
     checks.run();
