@@ -1,13 +1,18 @@
-// New tensors, on the default device.
+// New tensors, on the default device or on that of the tensor that they are like.
 #pragma once
 
-#include <sinter/elementwise.hpp>
+#include <sinter/detail/compose.hpp>
+#include <sinter/detail/nested.hpp>
 
 #include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
 #include <initializer_list>
 #include <iterator>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace sinter {
@@ -41,8 +46,52 @@ Tensor<T> upload(const Range& values, const Shape& shape, ir::Location at) {
 template <class T>
 Tensor<T> filled(const Shape& shape, T value, std::string_view caller, ir::Location at) {
   ir::require_possible(shape, caller, at);
-  return Tensor<T>(runtime::filled(shape, ir::dtype_of<T>, ir::to_word(value), default_device()));
+  return filled_on(default_device(), shape, value);
 }
+
+/// 0, 1, 2, ... in row-major order, on the default device.
+template <class T>
+auto counting(const Shape& shape, std::string_view caller, ir::Location at) {
+  return cast<T>(
+      make_with<ir::Positions>(ir::AlongAxes::all(true), at, filled(shape, Int64For<T>{0}, caller, at)));
+}
+
+/// How many of start, start + step, ... come before `stop`. `N` is int64 or double.
+template <class N>
+std::int64_t steps_before(N start, N stop, N step, ir::Location at) {
+  const auto refuse = [&](const char* remedy) {
+    call_of("arange", at)
+        .fail("cannot count from ", start, " to ", stop, " in steps of ", step, ". ", remedy);
+  };
+  if (step == 0 || !std::isfinite(start) || !std::isfinite(stop) || !std::isfinite(step)) {
+    refuse("Use finite numbers, and a step that is not 0.");
+  }
+  if (step > 0 ? start >= stop : start <= stop) return 0;
+  const auto span = ir::wrapping(std::max(start, stop)) - ir::wrapping(std::min(start, stop));
+  const auto stride = step > 0 ? ir::wrapping(step) : -ir::wrapping(step);
+  if (static_cast<double>(span / stride) >= 0x1p62) refuse("That is too many elements.");
+  if constexpr (std::integral<N>) {
+    return static_cast<std::int64_t>((span - 1) / stride + 1);
+  } else {
+    return static_cast<std::int64_t>(std::ceil(span / stride));
+  }
+}
+
+/// Counts from whichever end is nearer, so that both are exact.
+struct Spaced {
+  static constexpr auto define(auto i, auto intervals, auto start, auto stop) {
+    const auto step = (stop - start) / intervals;
+    return where(2 * i < intervals, start + i * step, stop - (intervals - i) * step);
+  }
+};
+
+struct LinspaceOptions {
+  bool endpoint = true;
+};
+
+struct EyeOptions {
+  Axis k = 0;  ///< Which diagonal, counting upwards from the main one.
+};
 
 }  // namespace detail
 
@@ -53,9 +102,10 @@ Tensor<T> tensor(std::initializer_list<std::type_identity_t<T>> values, const Sh
   return detail::upload<T>(values, shape, at);
 }
 
+/// From a number, or from braces nested to any depth: `tensor<float>({{1, 2}, {3, 4}})`.
 template <class T = float>
-Tensor<T> tensor(std::initializer_list<std::type_identity_t<T>> values) {
-  return tensor<T>(values, {values.size()});
+Tensor<T> tensor(const detail::Nested<std::type_identity_t<T>>& values) {
+  return detail::upload<T>(values.elements, values.shape, {});
 }
 
 /// From a vector, a span or an array, converted to `T` if that is given.
@@ -91,8 +141,66 @@ Tensor<T> ones(const Shape& shape, ir::Location at = ir::Location::here()) {
 template <class T = std::int64_t>
 Tensor<T> arange(std::integral auto n, ir::Location at = ir::Location::here()) {
   const Shape shape{std::max<std::int64_t>(static_cast<std::int64_t>(n), 0)};
-  return cast<T>(detail::make_with<ir::Positions>(ir::AlongAxes::all(true), at,
-                                                  detail::filled(shape, std::int64_t{0}, "arange", at)));
+  return detail::counting<T>(shape, "arange", at);
+}
+
+/// `start`, `start + step`, ... up to but not including `stop`: as `T` if that is given, as int64 if all
+/// three are integers, and otherwise as float.
+template <class T = void, ir::Number Start, ir::Number Stop, ir::Number Step = int>
+auto arange(Start start, Stop stop, Step step = 1, ir::Location at = ir::Location::here()) {
+  constexpr bool is_whole = std::integral<std::common_type_t<Start, Stop, Step>>;
+  using N = std::conditional_t<is_whole, std::int64_t, double>;
+  using Result = detail::Chosen<T, std::conditional_t<is_whole, std::int64_t, float>>;
+  const Shape shape{
+      detail::steps_before(static_cast<N>(start), static_cast<N>(stop), static_cast<N>(step), at)};
+  return Tensor<Result>(cast<Result>(start + detail::counting<N>(shape, "arange", at) * step));
+}
+
+/// `count` evenly spaced numbers from `start` to `stop`, which `{.endpoint = false}` leaves out.
+template <class T = float>
+Tensor<T> linspace(ir::Number auto start, ir::Number auto stop, detail::Axis count,
+                   detail::LinspaceOptions options = {}, ir::Location at = ir::Location::here()) {
+  using Real = std::common_type_t<T, double>;
+  auto i = detail::counting<Real>({count.index}, "linspace", at);
+  const std::int64_t intervals = std::max<std::int64_t>(count.index - (options.endpoint ? 1 : 0), 1);
+  return cast<T>(detail::compose<detail::Spaced, Real>(
+      detail::call_of("linspace", at), std::move(i), detail::scalar<Real>(intervals),
+      detail::scalar<Real>(start), detail::scalar<Real>(stop)));
+}
+
+/// A matrix with ones on the main diagonal, or on another as in `eye(3, 4, {.k = 1})`.
+template <class T = float>
+Tensor<T> eye(std::integral auto rows, std::integral auto columns, detail::EyeOptions options = {},
+              ir::Location at = ir::Location::here()) {
+  using Position = detail::Int64For<T>;
+  ir::require_possible({rows, columns}, "eye", at);
+  const auto column = detail::counting<Position>({columns}, "eye", at);
+  return cast<T>(column - detail::positions<Position>({rows, 1}, at) == options.k.index);
+}
+
+/// The identity matrix.
+template <class T = float>
+Tensor<T> eye(std::integral auto n, ir::Location at = ir::Location::here()) {
+  return eye<T>(n, n, {}, at);
+}
+
+/// `value` in every element, with the shape and device of `x`, and its element type unless `T` is given.
+template <class T = void, detail::TensorLike X>
+auto full_like(const X& x, ir::Number auto value) {
+  return detail::filled_on(x.device(), x.shape(),
+                           ir::convert<detail::Chosen<T, detail::ElementOf<X>>>(value));
+}
+
+/// `full_like(x, 0)`.
+template <class T = void, detail::TensorLike X>
+auto zeros_like(const X& x) {
+  return full_like<T>(x, 0);
+}
+
+/// `full_like(x, 1)`.
+template <class T = void, detail::TensorLike X>
+auto ones_like(const X& x) {
+  return full_like<T>(x, 1);
 }
 
 }  // namespace sinter

@@ -4,6 +4,7 @@
 #include <sinter/detail/readable.hpp>
 
 #include <array>
+#include <concepts>
 #include <type_traits>
 #include <utility>
 
@@ -26,15 +27,33 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
 
   explicit Tensor(runtime::ValueRef value) : value_(std::move(value)) {}
 
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  ~Tensor() = default;
+
+  template <class X>
+  void operator=(X&& /*value*/) && {
+    static_assert(sizeof(X) == 0, "sinter: x[i] and x(i, j) only read. To write, use x.at(i, j) = value.");
+  }
+
   [[nodiscard]] const Shape& shape() const { return handle()->shape; }
   [[nodiscard]] Device device() const { return handle()->device; }
 
   // clang-format off
-  template <class X> Tensor& operator+=(X&& x) { return *this = *this + std::forward<X>(x); }
-  template <class X> Tensor& operator-=(X&& x) { return *this = *this - std::forward<X>(x); }
-  template <class X> Tensor& operator*=(X&& x) { return *this = *this * std::forward<X>(x); }
-  template <class X> Tensor& operator/=(X&& x) { return *this = *this / std::forward<X>(x); }
+  template <class X> Tensor& operator+=(X&& x) & { return *this = *this + std::forward<X>(x); }
+  template <class X> Tensor& operator-=(X&& x) & { return *this = *this - std::forward<X>(x); }
+  template <class X> Tensor& operator*=(X&& x) & { return *this = *this * std::forward<X>(x); }
+  template <class X> Tensor& operator/=(X&& x) & { return *this = *this / std::forward<X>(x); }
   // clang-format on
+
+  /// Takes the subscripts of `operator()`, to write: `x.at(0, Range{1}) = value`, or `+=` and the like. That
+  /// gives `x` a new value and leaves its copies alone. Where indices repeat, the last one wins.
+  template <std::convertible_to<detail::Subscript>... Rest>
+  detail::Destination<T> at(const detail::Subscript& first, const Rest&... rest) & {
+    return {*this, std::array{first, detail::Subscript(rest)...}};
+  }
 
   /// For Sinter's own use.
   [[nodiscard]] const runtime::ValueRef& handle() const& {

@@ -1,8 +1,11 @@
 // What tensors, expressions and variables have in common.
 #pragma once
 
+#include <sinter/detail/subscript.hpp>
 #include <sinter/runtime/runtime.hpp>
 
+#include <array>
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <type_traits>
@@ -61,6 +64,16 @@ class Readable {
   /// The same values on `device`. Gradients flow back through the copy.
   [[nodiscard]] Tensor<T> to(Device device) const {
     return Tensor<T>(runtime::transfer(self().handle(), device));
+  }
+
+  /// The entry, the range or the entries at a tensor of indices, along the first axis.
+  [[nodiscard]] Tensor<T> operator[](const Subscript& subscript) const { return (*this)(subscript); }
+
+  /// Python's `x[1:4, ..., None, -1]` is `x(Range{1, 4}, ellipsis, newaxis, -1)`. Without tensors among the
+  /// subscripts, this is a view.
+  template <std::convertible_to<Subscript>... Rest>
+  [[nodiscard]] Tensor<T> operator()(const Subscript& first, const Rest&... rest) const {
+    return Selection<T>(self(), std::array{first, Subscript(rest)...}).read();
   }
 
  private:
