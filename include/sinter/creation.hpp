@@ -69,7 +69,7 @@ std::int64_t steps_before(N start, N stop, N step, ir::Location at) {
   if (step > 0 ? start >= stop : start <= stop) return 0;
   const auto span = ir::wrapping(std::max(start, stop)) - ir::wrapping(std::min(start, stop));
   const auto stride = step > 0 ? ir::wrapping(step) : -ir::wrapping(step);
-  if (static_cast<double>(span / stride) >= 0x1p62) refuse("That is too many elements.");
+  if (span / stride >= std::uint64_t{1} << 62U) refuse("That is too many elements.");
   if constexpr (std::integral<N>) {
     return static_cast<std::int64_t>((span - 1) / stride + 1);
   } else {

@@ -177,14 +177,13 @@ Tensor<detail::ElementOf<X>> einsum(const detail::EquationText& equation, X&& x,
 /// Sums the products over each of `a_axes` paired with the same entry of `b_axes`. The result has the other
 /// axes of `a`, and then those of `b`.
 template <detail::TensorLike A, detail::TensorLike B>
-Tensor<detail::ElementOf<A>> tensordot(A&& a, B&& b, const detail::AxisList& a_axes,
+Tensor<detail::ElementOf<A>> tensordot(const A& a, const B& b, const detail::AxisList& a_axes,
                                        const detail::AxisList& b_axes,
                                        ir::Location at = ir::Location::here()) {
   using T = decltype(detail::common_element<A, B>());
   const ir::Call call = detail::call_of("tensordot", at);
-  const Shape a_shape = a.shape(), b_shape = b.shape();
-  detail::Factor<T> left{std::forward<A>(a), ir::Window::whole(a_shape).source},
-      right{std::forward<B>(b), {}};
+  const Shape &a_shape = a.shape(), &b_shape = b.shape();
+  detail::Factor<T> left{a, ir::Window::whole(a_shape).source}, right{b, {}};
   for (int axis = 0; axis < b_shape.rank(); ++axis) right.labels.push_back(a_shape.rank() + axis);
 
   detail::axes_of(call, ir::AlongAxes::some(a_axes.indices, true), a_shape);
@@ -203,8 +202,8 @@ Tensor<detail::ElementOf<A>> tensordot(A&& a, B&& b, const detail::AxisList& a_a
 }
 
 /// The same, over the last `count` axes of `a` and the first `count` of `b`.
-template <detail::TensorLike A, detail::TensorLike B, detail::Integer N = int>
-Tensor<detail::ElementOf<A>> tensordot(A&& a, B&& b, N count = 2, ir::Location at = ir::Location::here()) {
+template <detail::TensorLike A, detail::TensorLike B>
+auto tensordot(A&& a, B&& b, detail::Integer auto count, ir::Location at = ir::Location::here()) {
   const int most = std::min(a.rank(), b.rank());
   if (std::cmp_less(+count, 0) || std::cmp_greater(+count, most)) {
     detail::call_of("tensordot", at)
@@ -217,6 +216,12 @@ Tensor<detail::ElementOf<A>> tensordot(A&& a, B&& b, N count = 2, ir::Location a
     first.push_back(i);
   }
   return tensordot(std::forward<A>(a), std::forward<B>(b), last, first, at);
+}
+
+/// The same, with a count of 2.
+template <detail::TensorLike A, detail::TensorLike B>
+auto tensordot(A&& a, B&& b, ir::Location at = ir::Location::here()) {
+  return tensordot(std::forward<A>(a), std::forward<B>(b), 2, at);
 }
 
 /// The dot products along one axis, on which the sizes must be equal. The other axes broadcast.

@@ -61,16 +61,16 @@ auto expand_dims(X&& x, const detail::Axes& axes = 0, ir::Location at = ir::Loca
 
 /// Removes these axes, which must have size 1.
 template <detail::TensorLike X>
-auto squeeze(X&& x, const detail::Axes& axes, ir::Location at = ir::Location::here()) {
+auto squeeze(const X& x, const detail::Axes& axes, ir::Location at = ir::Location::here()) {
   const ir::Call call = detail::call_of("squeeze", at);
-  const Shape shape = x.shape();
+  const Shape& shape = x.shape();
   const ir::AxisSet removed = detail::axes_of(call, ir::AlongAxes::some(axes.indices, true), shape);
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (!removed.contains(axis) || shape[axis] == 1) continue;
     call.fail("axis ", axis, " of shape ", shape, " has size ", shape[axis],
               ", not 1. Index it or reduce it.");
   }
-  return reshape(std::forward<X>(x), removed.remove(shape), at);
+  return reshape(x, removed.remove(shape), at);
 }
 
 /// Moves axes to new places. The others keep their order.
@@ -123,13 +123,13 @@ auto tile(X&& x, const detail::Axes& counts, ir::Location at = ir::Location::her
 
 /// Each entry along an axis, `count` times in a row.
 template <detail::TensorLike X>
-auto repeat(X&& x, detail::Axis count, detail::Axis axis, ir::Location at = ir::Location::here()) {
+auto repeat(const X& x, detail::Axis count, detail::Axis axis, ir::Location at = ir::Location::here()) {
   const ir::Call call = detail::call_of("repeat", at);
-  const Shape shape = x.shape();
+  const Shape& shape = x.shape();
   const int along = call.axis(axis.index, shape);
   const Shape result = detail::resized(shape, along, detail::repeated(call, shape[along], count.index));
   ir::require_possible(result, call.name, at);
-  return detail::replicate(call, std::forward<X>(x), detail::spliced(shape, along + 1, along + 1, {1}),
+  return detail::replicate(call, x, detail::spliced(shape, along + 1, along + 1, {1}),
                            detail::spliced(shape, along + 1, along + 1, {count.index}), result);
 }
 
@@ -165,10 +165,9 @@ Tensor<T> roll(X&& x, const detail::Axes& shifts, const detail::Axes& axes,
 
 /// Shifts the elements in row-major order, and keeps the shape.
 template <detail::TensorLike X, class T = detail::ElementOf<X>>
-Tensor<T> roll(X&& x, detail::Axis shift, detail::Here here = ir::Location::here()) {
-  const Shape shape = x.shape();
-  return reshape(roll(reshape(std::forward<X>(x), {shape.elements()}, here.at), shift.index, 0, here.at),
-                 shape, here.at);
+Tensor<T> roll(const X& x, detail::Axis shift, detail::Here here = ir::Location::here()) {
+  const Shape& shape = x.shape();
+  return reshape(roll(reshape(x, {shape.elements()}, here.at), shift.index, 0, here.at), shape, here.at);
 }
 
 /// Consecutive parts of these sizes, which must add up to the axis. They are views.
@@ -212,6 +211,7 @@ std::vector<Tensor<T>> unstack(X&& x, detail::Axis axis = 0, ir::Location at = i
   const Tensor<T> whole = std::forward<X>(x);
   const int along = detail::call_of("unstack", at).axis(axis.index, whole.shape());
   std::vector<Tensor<T>> entries;
+  entries.reserve(static_cast<std::size_t>(whole.shape()[along]));
   for (std::int64_t i = 0; i < whole.shape()[along]; ++i) {
     entries.push_back(squeeze(slice(whole, along, i, i + 1, 1, at), along, at));
   }

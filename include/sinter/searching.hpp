@@ -61,19 +61,18 @@ std::pair<Tensor<T>, Tensor<std::int64_t>> topk(X&& x, detail::Axis k, detail::A
 /// Where each of `values` would go in `sorted`, which ascends with NaN last: before the elements that equal
 /// it, or with `{.right = true}` after them. `sorted` is a vector, or has a row for each row of `values`.
 template <detail::TensorLike Sorted, detail::TensorLike Values>
-Tensor<std::int64_t> searchsorted(Sorted&& sorted, Values&& values, detail::SearchOptions options = {},
+Tensor<std::int64_t> searchsorted(Sorted&& sorted, const Values& values, detail::SearchOptions options = {},
                                   ir::Location at = ir::Location::here()) {
   using T = decltype(detail::common_element<Sorted, Values>());
   const ir::Call call = detail::call_of("searchsorted", at);
-  const Shape shape = values.shape();
+  const Shape& shape = values.shape();
   const int last = call.axis(-1, sorted.shape());
   if (last > 0 && (shape.rank() != last + 1 || shape.part(0, last) != sorted.shape().part(0, last))) {
     call.fail("shapes ", sorted.shape(), " and ", shape,
               " may differ only on the last axis, unless the first is a vector.");
   }
   const Tensor<T> table = std::forward<Sorted>(sorted);
-  const Tensor<T> keys =
-      reshape(std::forward<Values>(values), last > 0 ? shape : Shape{shape.elements()}, at);
+  const Tensor<T> keys = reshape(values, last > 0 ? shape : Shape{shape.elements()}, at);
   const std::int64_t count = table.shape()[last];
 
   Tensor place = detail::filled_on(keys.device(), keys.shape(), std::int64_t{0});
