@@ -1,0 +1,170 @@
+// Subscripts, gathers and scatters. The operands of CHECK_OP are in make_expected_functions.py.
+#include "expected.hpp"
+
+#include <cstddef>
+#include <cstdint>
+
+namespace sinter::test {
+
+TEST_SUITE_BEGIN("indexing");
+
+namespace {
+
+Tensor<std::int64_t> rows() { return indices({2, 0, -1}); }
+Tensor<std::int64_t> pairs() { return indices({3, 0, 1, 1}, {2, 2}); }
+Tensor<std::int32_t> column() { return tensor<std::int32_t>({{1}, {3}}); }
+
+template <class T>
+Tensor<T> written(Tensor<T> x, const Tensor<T>& value, const auto&... subscripts) {
+  x.at(subscripts...) = value;
+  return x;
+}
+
+}  // namespace
+
+TEST_CASE("reading") {
+  CHECK_OP(a[-2]);
+  CHECK_OP(a(Range{1, 4}, ellipsis, newaxis, -1));
+  CHECK_OP(a(Range{.step = -1}, Range{.stop = -1, .step = 2}));
+  CHECK_OP(a[rows()]);
+  CHECK_OP(a(Range{1}, pairs(), newaxis));
+  CHECK_OP(a(rows(), column()));
+  CHECK_OP(a(rows(), Range{}, column()));
+  CHECK_OP(a(1, Range{}, rows()));
+}
+
+TEST_CASE("writing") {
+  CHECK_OP(written(a, b, -1));
+  CHECK_OP(written(a, b, Range{1}, Range{1, 3}));
+  CHECK_OP(written(a, b, ellipsis, Range{.step = -2}));
+  CHECK_OP(written(a, b, Range{1}, column()));
+  CHECK_OP(written(a, b, indices({2, 0}), Range{}, column()));
+}
+
+TEST_CASE("gathers and scatters") {
+  CHECK_OP(take_along_axis(a, indices({3, -4}, {1, 2})));
+  CHECK_OP(take_along_axis(a, pairs(), 0));
+  CHECK_OP(gather(a, 1, pairs()));
+  CHECK_OP(scatter_add(a, 1, pairs(), b));
+  CHECK_OP(scatter_add(a, 0, pairs(), b));
+  check_equal(scatter_add(indices({0, 10}), 0, indices({1, 1, 0}), indices({1, 2, 3})), {3, 13});
+  check_equal(one_hot(column(), 4), {0, 1, 0, 0, 0, 0, 0, 1});
+  CHECK(one_hot<float>(column(), 4).shape() == Shape{2, 1, 4});
+}
+
+TEST_CASE("expressions and parameters take subscripts, and plain ones run nothing") {
+  const Parameter weights(tensor({{1, 2}, {3, 4}}));
+  const Stats before = stats();
+  CHECK(weights(std::size_t{1}, 0).item() == 3);
+  check_equal(weights[Range{{}, {}, -1}], {3, 4, 1, 2});
+  if (default_device() != Device::reference()) CHECK(stats().launches == before.launches);
+  check_equal((weights * 2)[0][1], {4});
+  CHECK(tensor(5)(ellipsis, newaxis).shape() == Shape{1});
+}
+
+TEST_CASE("a write leaves copies alone, and may overlap what it reads") {
+  Tensor x = tensor({1, 2, 3, 4});
+  const Tensor copy = x, view = x[Range{2}];
+  x.at(Range{1, 4}) = x[Range{0, 3}];
+  check_equal(x, {1, 1, 2, 3});
+  x.at(-1) = 9;
+  x.at(Range{.step = 2}) *= 10;
+  x.at(indices({1})) += tensor({0.5});
+  check_equal(x, {10, 1.5, 20, 9});
+  check_equal(copy, {1, 2, 3, 4});
+  check_equal(view, {3, 4});
+
+  Tensor mask = zeros<bool>({4});
+  mask.at(Range{1, {}, 2}) = true;
+  mask.at(indices({0})) = true;
+  check_equal(mask, {1, 1, 0, 1});
+}
+
+TEST_CASE("a long write may overlap what it reads" * cpu_only()) {
+  constexpr std::int64_t n = 1 << 21;
+  Tensor x = arange(n);
+  x.at(Range{1}) = x[Range{.stop = -1}];
+  CHECK(all(x == maximum(arange(n) - 1, 0)).item());
+}
+
+TEST_CASE("argmin after a write and a transpose gives the logical position") {
+  Tensor x = tensor({{3, 9, 9}, {4, 5, 8}});
+  x.at(0, 2) -= 8;
+  check_equal(argmin(transpose(x)), {4});
+}
+
+TEST_CASE("repeated indices add up in a read's gradient, and the last one wins a write") {
+  const Tensor x = tensor({10, 20, 30}), values = tensor({1, 2, 3, 4});
+  const Tensor repeats = indices({2, 0, -1, 2});
+  check_equal(gradient_of_sum([&](const Tensor<>& y) { return y[repeats]; }, x), {1, 0, 3});
+  check_equal(written(x, values, repeats), {2, 20, 4});
+  check_equal(gradient_of_sum([&](const Tensor<>& v) { return written(x, v, repeats); }, values),
+              {0, 1, 0, 1});
+}
+
+TEST_CASE("empty lists of indices, and empty tensors") {
+  const Tensor x = tensor({10, 20, 30}), empty = zeros({0});
+  const Tensor none = indices({});
+  check_equal(gradient_of_sum([&](const Tensor<>& y) { return y[none]; }, x), {0, 0, 0});
+  check_equal(written(x, empty, none), {10, 20, 30});
+  check_equal(written(x, tensor(1), Range{2, 1}), {10, 20, 30});
+  check_equal(written(x, tensor(1), Range{0, 2, -2}), {10, 20, 30});
+  check_equal(written(empty, tensor(1), Range{.step = -1}), {});
+  check_equal(scatter_add(x, 0, none, empty), {10, 20, 30});
+  check_equal(gather(x, 0, none), {});
+  check_equal(empty[none], {});
+  check_equal(take_along_axis(empty, none), {});
+  CHECK(one_hot(none, 3).shape() == Shape{0, 3});
+}
+
+TEST_CASE("subscripts work in a compiled function") {
+  const auto swap_in = compile([](Tensor<> x, const Tensor<std::int64_t>& places) {
+    x.at(0, places) = x(1, places);
+    return x;
+  });
+  check_equal(swap_in(tensor({{1, 2}, {3, 4}}), indices({0})), {3, 2, 3, 4});
+  check_equal(swap_in(tensor({{1, 2}, {3, 4}}), indices({1})), {1, 4, 3, 4});
+}
+
+TEST_CASE("each example of a mapped function has its own indices") {
+  const auto edit = [](Tensor<> row, const Tensor<std::int64_t>& places) -> Tensor<> {
+    row.at(places) = row[Range{.step = -2}];
+    return scatter_add(row, 0, places, take_along_axis(row, places));
+  };
+  const Tensor places = tensor<std::int64_t>({{1, 0}, {2, 2}});
+  check_equal(vmap(edit)(tensor({{1, 2, 3}, {4, 5, 6}}), places), {2, 6, 3, 4, 5, 12});
+}
+
+TEST_CASE("a bad integer subscript throws at once") {
+  Tensor x = zeros({2, 3});
+  const auto read = [](const Tensor<>& /*result*/) {};
+  check_throws<IndexError>([&] { read(x[2]); }, {"index 2", "size 2", "-2 to 1", this_line()});
+  check_throws<IndexError>([&] { read(x(ellipsis, -4)); }, {"index -4", "axis 1", "size 3", this_line()});
+  check_throws<IndexError>([&] { read(x[SIZE_MAX]); }, {"out of range", this_line()});
+  check_throws<IndexError>([&] { read(x(0, 0, 0)); }, {"(2, 3)", "subscripts for 3", this_line()});
+  check_throws<IndexError>([&] { read(x(ellipsis, ellipsis)); }, {"2 ellipses", this_line()});
+  check_throws<IndexError>([&] { read(zeros({0})[rows()]); }, {"size 0", this_line()});
+  check_throws<ShapeError>([&] { read(x[Range{.step = 0}]); }, {"subscript: the step is 0", this_line()});
+  check_throws<ShapeError>([&] { read(x(rows(), pairs())); }, {"subscript", "(3,) and (2, 2)", this_line()});
+  check_throws<ShapeError>([&] { x.at(0) = zeros({2}); }, {"(2,)", "(3,)", this_line()});
+  check_throws<ShapeError>([&] { take_along_axis(x, rows()); }, {"take_along_axis", "(3,)", this_line()});
+  check_throws<ShapeError>([&] { gather(x, 0, indices({0, 0, 0, 0}, {1, 4})); }, {"gather", this_line()});
+  check_throws<ShapeError>([&] { scatter_add(x, 1, pairs(), ones({2, 1})); }, {"scatter_add", this_line()});
+}
+
+TEST_CASE("a bad index in a tensor is reported with its own axis's bound, and the program goes on") {
+  const Tensor x = tensor({{1, 2, 3}, {4, 5, 6}});
+  const Tensor zero = indices({0}), three = indices({3}), minus_one = indices({-1}, {1, 1});
+  check_throws<IndexError>([&] { eval(x(zero, three)); }, {"index 3", "size 3"});
+  check_throws<IndexError>([&] { eval(x[three]); }, {"index 3", "size 2"});
+  check_throws<IndexError>([&] { eval(written(x, tensor(0), 1, three)); }, {"index 3", "size 3"});
+  check_throws<IndexError>([&] { eval(take_along_axis(x, pairs())); }, {"index 3", "size 3"});
+  check_throws<IndexError>([&] { eval(gather(x, 0, minus_one)); }, {"index -1", "size 2"});
+  check_throws<IndexError>([&] { eval(scatter_add(x, 1, minus_one, x)); }, {"index -1", "size 3"});
+  check_throws<IndexError>([&] { eval(one_hot(three, 3)); }, {"index 3", "size 3"});
+  check_equal(x(minus_one, zero), {4});
+}
+
+TEST_SUITE_END();
+
+}  // namespace sinter::test
