@@ -1,8 +1,6 @@
 // The gradient checker: right rules pass, wrong ones fail, and a live model is left as it was.
 #include "support.hpp"
 
-#include <sinter/gradient_check.hpp>
-
 #include <cmath>
 #include <stdexcept>
 #include <tuple>
