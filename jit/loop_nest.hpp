@@ -37,6 +37,7 @@ struct LoopNest {
     bool per_row = false;
     bool per_element = false;  ///< Within a row.
     bool per_lane = false;
+    bool reads_row = false;  ///< Depends on memory that is different for each element of each row.
     bool is_costly = false;  ///< To recompute from loads and from what the row has in hand.
     int phase = 0;           ///< How many passes over the row must come first.
   };
@@ -114,6 +115,8 @@ struct LoopNest {
       result.per_row = moves(load, 0, kept_rank);
       result.per_element = moves(load, kept_rank, rank());
       result.per_lane = moves(load, vector_axis, vector_axis + 1);
+      result.reads_row =
+          load.kind == Access::Kind::memory && result.per_element && (result.per_row || kept_rank == 0);
     }
     result.is_costly = ir::info(instruction.op).is_costly;
     for (const int id : instruction.operands) {
@@ -121,6 +124,7 @@ struct LoopNest {
       result.per_row |= value(id).per_row;
       result.per_element |= value(id).per_element;
       result.per_lane |= value(id).per_lane;
+      result.reads_row |= value(id).reads_row;
       result.is_costly |= value(id).is_costly && value(id).per_element;
       result.phase = std::max(result.phase, value(id).phase);
     }

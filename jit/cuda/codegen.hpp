@@ -48,9 +48,9 @@ class Generator : Writer {
 
   [[nodiscard]] Reuse reuse(int id) const {
     if (!nest.value(id).per_element || is_prefetched(id)) return Reuse::in_scope;
-    // What all rows share is in the cache, and need not hold registers.
-    return is_resident() && (nest.value(id).per_row || nest.value(id).is_costly) ? Reuse::kept
-                                                                                 : Reuse::recomputed;
+    // What all rows share is in the cache, and masks are quickly made again: neither need hold registers.
+    return is_resident() && (nest.value(id).reads_row || nest.value(id).is_costly) ? Reuse::kept
+                                                                                   : Reuse::recomputed;
   }
 
   [[nodiscard]] std::string declaration(const Parameter& parameter) const {

@@ -36,9 +36,7 @@ struct Geometry {
 
   /// A load that brings each row its own data. These are what a resident row holds in registers.
   static bool is_stream(const LoopNest& nest, int id) {
-    const ir::Instruction& instruction = nest.kernel.body[id];
-    return instruction.is<ir::Input>() && nest.kernel.load_of(instruction).kind == Access::Kind::memory &&
-           nest.value(id).per_element && (nest.value(id).per_row || nest.kept_rank == 0);
+    return nest.kernel.body[id].is<ir::Input>() && nest.value(id).reads_row;
   }
 
   int lanes;
@@ -54,29 +52,31 @@ struct Geometry {
         std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(count, 1, 1 << 20))));
   }
 
+  /// Small teams with a few chunks in flight each reach copy speed. A long row takes more registers before it
+  /// takes more threads, so that several blocks fit on a multiprocessor, and one loads while another
+  /// computes.
   void share_row(const LoopNest& nest, int team_to_fill) {
-    // A thread of a 1,024-thread block has 64 registers, and half may hold the row.
-    constexpr int comfortable_registers = 16, most_registers = 32;
+    constexpr std::int64_t usual_registers = 16, most_registers = 40, most_chunks = 16,
+                           largest_usual_team = 64;
     std::int64_t registers_per_chunk = 0;
     for (int id = 0; id < nest.kernel.body.size(); ++id) {
       if (is_stream(nest, id))
-        registers_per_chunk += lanes * (ir::size_of(nest.kernel.body[id].dtype) + 3) / 4;
+        registers_per_chunk += lanes * ((ir::size_of(nest.kernel.body[id].dtype) + 3) / 4);
     }
-    registers_per_chunk = std::max<std::int64_t>(registers_per_chunk, 4);
-    const int comfortable = at_least(comfortable_registers / registers_per_chunk / 2 + 1);
-    team =
-        std::clamp(at_least((chunks + comfortable - 1) / comfortable), std::min(8, at_least(chunks)), 1024);
-    // With few rows, more threads each. Steps of four, and room for chunks that may not be there, keep the
-    // number of distinct kernels small.
-    if (team < team_to_fill) {
-      for (team = 8; team < 512 && (team * comfortable < chunks || (team < chunks && team < team_to_fill));)
-        team *= 4;
-      if (team * comfortable < chunks) team = 1024;
-    }
-    resident_chunks = std::max(comfortable, at_least((chunks + team - 1) / team));
-    const bool fits =
-        resident_chunks == comfortable || resident_chunks * registers_per_chunk <= most_registers;
-    if (!fits && !nest.kernel.sums_columns()) resident_chunks = 0;
+    registers_per_chunk = std::max<std::int64_t>(registers_per_chunk, lanes);
+    const int usual = at_least(usual_registers / registers_per_chunk / 2 + 1);
+    const std::int64_t most =
+        std::clamp<std::int64_t>(most_registers / registers_per_chunk, usual, most_chunks);
+    const auto each = [&] { return (chunks + team - 1) / team; };
+
+    // With few rows, teams grow to fill the machine. They do so in steps of four, and a thread has room for
+    // chunks that may not be there, to keep the number of distinct kernels small.
+    const bool has_few_rows = team_to_fill > at_least(chunks / usual);
+    team = has_few_rows ? 8 : std::min(8, at_least(chunks));
+    while (has_few_rows && team < 512 && team < chunks && team < team_to_fill) team *= 4;
+    while (team < 1024 && each() > (team < largest_usual_team ? usual : most)) team *= 2;
+    const bool fits = each() <= most || nest.kernel.sums_columns();
+    resident_chunks = fits ? std::max(usual, static_cast<int>(each())) : 0;
   }
 
   /// Sixteen bytes of floats if every contiguous access is aligned for that, and otherwise one element.
