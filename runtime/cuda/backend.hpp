@@ -96,7 +96,7 @@ class CudaBackend final : public Backend {
   void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) override {
     if (!multiplier_) {
       queue_.enter_outside_capture("run the first matrix product");
-      multiplier_.emplace(toolkit(), queue_.stream(), allocator_);
+      multiplier_.emplace(toolkit(), queue_, allocator_);
     }
     queue_.enter();
     multiplier_->multiply(gemm, a, b, c);

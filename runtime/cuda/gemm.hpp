@@ -7,6 +7,7 @@
 #include <sinter/jit/target.hpp>
 #include <sinter/runtime/allocator.hpp>
 #include <sinter/runtime/cuda/cublaslt_api.hpp>
+#include <sinter/runtime/cuda/search.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -19,6 +20,7 @@
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace sinter::runtime::cuda {
 
@@ -43,8 +45,7 @@ inline bool has_cublaslt(int toolkit) {
 class Multiplier {
  public:
   /// Make it outside stream capture. It takes its workspace from `allocator`.
-  Multiplier(int toolkit, driver::Stream stream, CachingAllocator& allocator)
-      : api_{open(toolkit)}, stream_(stream) {
+  Multiplier(int toolkit, Queue& queue, CachingAllocator& allocator) : api_{open(toolkit)}, queue_(queue) {
     check(api_.create, &handle_);
     workspace_ = allocator.allocate_uncounted(workspace_bytes);
   }
@@ -68,6 +69,7 @@ class Multiplier {
   static constexpr std::size_t workspace_bytes = std::size_t{32} << 20;  // Enough for Hopper's kernels.
   static constexpr std::int64_t max_batch = 65535;                       // The limit of a grid's y and z.
   static constexpr std::size_t max_plans = 4096;
+  static constexpr int max_candidates = 8;
 
   /// All that the choice of an algorithm depends on.
   struct Form {
@@ -107,31 +109,46 @@ class Multiplier {
     return 1U << std::countr_zero(driver::address_of(first) | step | 256U);
   }
 
-  void run(const jit::Gemm& gemm, const void* a, const void* b, void* c) {
-    const Plan& plan =
-        plan_for({gemm, alignment_of(gemm, a, gemm.a.batch_stride),
-                  alignment_of(gemm, b, gemm.b.batch_stride), alignment_of(gemm, c, gemm.m * gemm.n)});
+  struct Operands {
+    const void *a, *b;
+    void* c;
+  };
+
+  cublaslt::Status issue(const Plan& plan, ir::DType dtype, const Operands& on) {
     static constexpr float one_f32 = 1;
     static constexpr double one_f64 = 1;
     static constexpr std::uint64_t zero = 0;  // In either type.
-    const void* one = gemm.dtype == ir::DType::f32 ? static_cast<const void*>(&one_f32) : &one_f64;
-    const cublaslt::Status status = api_.matmul(
-        handle_, plan.matmul.get(), one, b, plan.b.get(), a, plan.a.get(), &zero, c, plan.c.get(), c,
-        plan.c.get(), plan.algorithm ? &*plan.algorithm : nullptr, workspace_, workspace_bytes, stream_);
+    const void* one = dtype == ir::DType::f32 ? static_cast<const void*>(&one_f32) : &one_f64;
+    return api_.matmul(handle_, plan.matmul.get(), one, on.b, plan.b.get(), on.a, plan.a.get(), &zero, on.c,
+                       plan.c.get(), on.c, plan.c.get(), plan.algorithm ? &*plan.algorithm : nullptr,
+                       workspace_, workspace_bytes, queue_.stream());
+  }
+
+  void run(const jit::Gemm& gemm, const void* a, const void* b, void* c) {
+    const Form form{gemm, alignment_of(gemm, a, gemm.a.batch_stride),
+                    alignment_of(gemm, b, gemm.b.batch_stride), alignment_of(gemm, c, gemm.m * gemm.n)};
+    const cublaslt::Status status = issue(plan_for(form, {a, b, c}), gemm.dtype, {a, b, c});
     if (status == cublaslt::Status::success) return;
     throw DeviceError(ir::text(explain(status, api_.matmul.name()), " for ", gemm.batch, " ",
                                ir::name_of(gemm.dtype), " products (", gemm.m, ", ", gemm.k, ") x (", gemm.k,
                                ", ", gemm.n, ")", more_detail));
   }
 
-  const Plan& plan_for(const Form& form) {
+  const Plan& plan_for(const Form& form, const Operands& operands) {
     if (const auto known = plans_.find(form); known != plans_.end()) return known->second;
     if (plans_.size() >= max_plans) plans_.clear();
     const jit::Gemm& gemm = form.gemm;
     Plan plan{describe_matmul(gemm), describe_matrix(gemm, gemm.m, gemm.k, gemm.a),
               describe_matrix(gemm, gemm.k, gemm.n, gemm.b),
               describe_matrix(gemm, gemm.m, gemm.n, {false, gemm.n, gemm.m * gemm.n}), std::nullopt};
-    plan.algorithm = choose_algorithm(form, plan);
+    const std::vector<cublaslt::Algorithm> candidates = suggest_algorithms(form, plan);
+    const auto attempt = [&](std::size_t i) {
+      plan.algorithm = candidates[i];
+      return issue(plan, gemm.dtype, operands) == cublaslt::Status::success;
+    };
+    const bool can_search = searches_ && candidates.size() > 1 && !queue_.is_capturing();
+    if (!candidates.empty())
+      plan.algorithm = candidates[can_search ? fastest_of(candidates.size(), queue_, attempt) : 0];
     return plans_.emplace(form, std::move(plan)).first->second;
   }
 
@@ -167,7 +184,8 @@ class Multiplier {
     return layout;
   }
 
-  [[nodiscard]] std::optional<cublaslt::Algorithm> choose_algorithm(const Form& form,
+  /// The likeliest to be fast first.
+  [[nodiscard]] std::vector<cublaslt::Algorithm> suggest_algorithms(const Form& form,
                                                                     const Plan& plan) const {
     using enum cublaslt::PreferenceAttribute;
     const auto preference = make(api_.preference_create, api_.preference_destroy);
@@ -177,15 +195,18 @@ class Multiplier {
     set(api_.preference_set, preference, alignment_c, form.alignment_c);
     set(api_.preference_set, preference, alignment_d, form.alignment_c);
 
-    cublaslt::HeuristicResult best{};
+    cublaslt::HeuristicResult results[max_candidates]{};
     int found = 0;
     const cublaslt::Status status =
         api_.get_heuristic(handle_, plan.matmul.get(), plan.b.get(), plan.a.get(), plan.c.get(), plan.c.get(),
-                           preference.get(), 1, &best, &found);
-    if (status == cublaslt::Status::not_supported) return std::nullopt;
+                           preference.get(), max_candidates, results, &found);
+    if (status == cublaslt::Status::not_supported) return {};
     check_status(status, api_.get_heuristic.name());
-    if (found == 0 || best.state != cublaslt::Status::success) return std::nullopt;
-    return best.algorithm;
+    std::vector<cublaslt::Algorithm> algorithms;
+    for (int i = 0; i < found; ++i) {
+      if (results[i].state == cublaslt::Status::success) algorithms.push_back(results[i].algorithm);
+    }
+    return algorithms;
   }
 
   template <class Create, class Descriptor, class... Arguments>
@@ -219,7 +240,8 @@ class Multiplier {
   static constexpr const char* more_detail = ". Set CUBLASLT_LOG_LEVEL=1 to see its reason.";
 
   cublaslt::Api api_;
-  driver::Stream stream_;
+  Queue& queue_;
+  bool searches_ = search_is_enabled();
   cublaslt::Handle handle_ = nullptr;
   void* workspace_ = nullptr;
   std::map<Form, Plan> plans_;

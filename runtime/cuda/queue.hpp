@@ -25,6 +25,8 @@ class Queue {
 
   [[nodiscard]] driver::Stream stream() const { return stream_; }
 
+  [[nodiscard]] bool is_capturing() const { return capturing_; }
+
   /// Makes our context current on this thread. Needed before every call to the driver or a library, since
   /// the program may have chosen another context in between.
   void enter() const {
