@@ -36,9 +36,12 @@ class RandomProgram {
   }
 
   Tensors run(const Tensors& inputs) {
+    static constexpr Tensor<T> (RandomProgram::* kinds[])(const Tensor<T>&) = {
+        &RandomProgram::compute,   &RandomProgram::compute,        &RandomProgram::rearrange,
+        &RandomProgram::rearrange, &RandomProgram::apply_function, &RandomProgram::work_along_axis};
     values_ = inputs;
     for (int steps = 3 + below(10); steps > 0; --steps) {
-      Tensor<T> next = below(2) == 0 ? compute(pick()) : rearrange(pick());
+      Tensor<T> next = (this->*kinds[below(std::ssize(kinds))])(pick());
       if (next.size() <= 20000 && next.rank() <= 8) values_.push_back(next);
     }
     return {values_.back(), pick()};
@@ -120,6 +123,50 @@ class RandomProgram {
     }  // clang-format on
   }
 
+  Tensor<T> apply_function(const Tensor<T>& x) {
+    const Tensor<T> y = partner_of(x), unit = 0.8 * tanh(x);
+    const auto whole = [&] { return cast<std::int32_t>(floor(5.3 * unit + 0.37)); };
+    switch (below(14)) {  // clang-format off
+      case 0: return asin(unit) * acos(unit) - atanh(unit);
+      case 1: return tan(unit) + atan(x) * asinh(y);
+      case 2: return sinh(unit) / cosh(unit) + acosh(2 + unit);
+      case 3: return atan2(x, 2 + sin(y)) * hypot(unit, 1);
+      case 4: return log2(2 + unit) - log10(2 + unit) * log(2 + cos(y));
+      case 5: return logaddexp(x, y) - softplus(y) + silu(unit);
+      case 6: return erf(x) * expm1(unit) + gelu_tanh(y) * exp(unit);
+      case 7: return pow(2 + unit, sin(y)) * rsqrt(2 + unit) - sqrt(2 + unit) * reciprocal(3 + unit);
+      case 8: return clip(x, -0.3, 0.4) + elu(y - 0.1) + minimum(abs(x - 0.3), 0.7);
+      case 9: return copysign(unit + 1, y - 0.1) * sign(x - 0.1) + stop_gradient(y);
+      case 10: return x + 0.1 * (ceil(3.1 * unit + 0.13) + round(3.3 * unit) + trunc(2.9 * unit));
+      case 11: return remainder(unit + 0.11, 0.37) + fmod(unit, 0.41) + 0.1 * floor_divide(unit + 0.11, 0.37);
+      case 12: return x + 0.1 * cast<T>(floor_divide(whole(), 3) + remainder(whole(), -4) + (((whole() << 1) ^ 5) & ~(whole() >> 1)));
+      default: return where((isfinite(x) && !isnan(y)) ^ signbit(x - 0.1), x, nextafter(y, 9));
+    }  // clang-format on
+  }
+
+  Tensor<T> work_along_axis(const Tensor<T>& x) {
+    if (x.rank() == 0) return expand_dims(x, 0);
+    const int axis = below(x.rank());
+    const std::int64_t extent = x.shape()[axis];
+    const auto size = static_cast<double>(extent + 1);
+    // Ties that only rounding breaks would be ordered differently on each device.
+    const auto untied = [&] { return Tensor<T>(x + 0.1 * noise<T>(x.shape(), next_seed())); };
+    switch (below(x.size() > 0 ? 12 : 8)) {  // clang-format off
+      case 0: return cumsum(x, axis) / size;
+      case 1: return cumprod(1 + tanh(x) / size, axis);
+      case 2: return prod(1 + tanh(x) / size, axis, keepdims);
+      case 3: return extent > 64 ? x : sort(untied(), axis, {.descending = below(2) == 0});
+      case 4: return roll(x, below(7), axis);
+      case 5: return x.rank() < 2 ? x : tril(x, below(3) - 1) - 0.5 * triu(x);
+      case 6: return x + 0.5 * uniform<T>(x.shape()) * normal<T>({});
+      case 7: return vmap([](const Tensor<T>& part) { return part * sum(sin(part)) / (1.0 + static_cast<double>(part.size())); }, {axis})(x);
+      case 8: return variance(x, axis, Correction{0}, keepdims);
+      case 9: return take_along_axis(x, argmin(untied(), axis, keepdims), axis) + min(untied(), {axis}, keepdims);
+      case 10: return scatter_add(x, axis, integers(0, extent, x.shape()), sin(x)) / 2;
+      default: return x.rank() != 2 ? x : Tensor<T>(cross_entropy(x, integers(0, x.shape()[1], {x.shape()[0]})) / 4);
+    }  // clang-format on
+  }
+
   Tensor<T> multiply(const Tensor<T>& x) {
     const auto inner = static_cast<double>(x.shape().back());
     if (x.rank() >= 2 && below(2) == 0) return matmul(x, transpose(x)) / inner;
@@ -185,6 +232,7 @@ class RandomProgram {
 template <class T>
 std::vector<Tensor<T>> values_and_gradients(unsigned seed, bool compiled) {
   using Tensors = std::vector<Tensor<T>>;
+  sinter::seed(seed);
   RandomProgram<T> program(seed);
   const auto both = [&](const Tensors& inputs) {
     auto [results, pullback] = vjp([&](const Tensors& xs) { return program.run(xs); }, inputs);

@@ -35,7 +35,8 @@ void read_examples(const std::filesystem::path& path, Examples& examples) {
 /// The examples of every expected*.txt.
 Examples read_examples() {
   Examples examples;
-  for (const std::filesystem::path& path : std::filesystem::directory_iterator(EXPECTED_DIR)) {
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(EXPECTED_DIR)) {
+    const std::filesystem::path& path = entry.path();
     if (path.stem().string().starts_with("expected") && path.extension() == ".txt")
       read_examples(path, examples);
   }

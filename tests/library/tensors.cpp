@@ -137,7 +137,7 @@ TEST_CASE("slices clamp even the most extreme bounds") {
 }
 
 TEST_CASE("printing") {
-  CHECK(ir::text(tensor<float>({1, -2.5, 30, 4}, {2, 2})) == "[[   1, -2.5],\n [  30,    4]]");
+  CHECK(ir::text(tensor<float>({1, -2.5, 30, 4}, {2, 2})) == "[[ 1. , -2.5],\n [30. ,  4. ]]");
   CHECK(ir::text(tensor<uint8_t>({65})) == "[65]");
   CHECK(ir::text(tensor<bool>({true}, {})) == "true");
   CHECK(ir::text(zeros({2, 0})) == "[]");

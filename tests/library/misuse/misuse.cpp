@@ -27,6 +27,11 @@ void misuse(const Tensor<>& x, const Tensor<double>& wide, const Tensor<int>& n,
   take(x, x, 0);                                            // error: the indices must be an integer
   cross_entropy(x, wide);                                   // error: the labels must be an integer
   state.assign(wide);                                       // error: of the same element type
+  x << 1;                                                   // error: shift integer tensors
+  x ^ 2;                                                    // error: logical operators take bool
+  x[0] = x;                                                 // error: To write, use x.at
+  x[x > 0];                                                 // error: For a mask, use where
+  x[0.5];                                                   // error: must be an integer
   Parameter<int>();                                         // error: Use State for other types
   Tensor<short>();                                          // error: holds float, double
   derivative<1>(formula([](auto y) { return y; }));         // error: has no variable N
