@@ -98,6 +98,8 @@ void set_random_state(RandomState state);
 /// The mutable cell behind a `Parameter` or a `State`. Its value is always computed, and dense.
 struct Variable {
   ValueRef value;
+  int rebindings =
+      0;  ///< How often an assignment has taken it from, or given it to, a `Parameter` or `State`.
 };
 
 using VariableRef = std::shared_ptr<Variable>;

@@ -16,7 +16,7 @@ struct TraceCache::Entries {
   LruCache<std::shared_ptr<const Recipe>> recipes{64};
 };
 
-/// False once a variable that the recipe uses has been destroyed, or moved to another device.
+/// False once a variable that the recipe uses has been destroyed, replaced, or moved to another device.
 inline bool is_current(const Recipe& recipe) {
   const auto is_in_place = [&](const std::weak_ptr<Variable>& used) {
     const VariableRef variable = used.lock();
@@ -24,7 +24,8 @@ inline bool is_current(const Recipe& recipe) {
   };
   return std::all_of(recipe.writes.begin(), recipe.writes.end(), is_in_place) &&
          std::all_of(recipe.inputs.begin(), recipe.inputs.end(), [&](const Recipe::Input& input) {
-           return input.kind != Recipe::Input::Kind::variable || is_in_place(input.variable);
+           return input.kind != Recipe::Input::Kind::variable ||
+                  (is_in_place(input.variable) && input.variable.lock()->rebindings == input.rebindings);
          });
 }
 

@@ -3,6 +3,7 @@
 
 #include <sinter/ir/builder.hpp>
 #include <sinter/runtime/cell.hpp>
+#include <sinter/runtime/devices.hpp>
 #include <sinter/runtime/routine.hpp>
 
 #include <algorithm>
@@ -23,6 +24,7 @@ struct Recipe {
     Kind kind;
     std::size_t argument = 0;
     std::weak_ptr<Variable> variable{};
+    int rebindings = 0;  ///< Of the variable, when it was traced.
     ValueRef value{};
   };
 
@@ -67,7 +69,9 @@ class Trace {
   ValueRef read(const VariableRef& variable) {
     ValueRef& current = variables_[variable];
     if (!current)
-      current = add_input({.kind = Recipe::Input::Kind::variable, .variable = variable}, variable->value);
+      current = add_input(
+          {.kind = Recipe::Input::Kind::variable, .variable = variable, .rebindings = variable->rebindings},
+          variable->value);
     return current;
   }
 
@@ -128,7 +132,10 @@ class Trace {
                                  ". Move them to one device before calling it."));
     }
     if (device) recipe_.device = device;
-    auto cell = std::make_shared<Cell>(shape, builder_[symbol].dtype, device.value_or(Device::cpu()));
+    auto cell = std::make_shared<Cell>(shape, builder_[symbol].dtype,
+                                       device           ? *device
+                                       : recipe_.device ? *recipe_.device
+                                                        : default_device());
     cell->is_portable = !device;
     cell->trace = serial_;
     cell->symbol = symbol;

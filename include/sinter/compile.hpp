@@ -62,11 +62,6 @@ decltype(auto) hold(Argument& argument) {
   }
 }
 
-/// A leaf that is neither a tensor nor a variable, and can hide neither.
-template <class Leaf>
-concept PlainLeaf = std::is_arithmetic_v<Leaf> || std::is_enum_v<Leaf> || std::is_same_v<Leaf, Length> ||
-                    std::is_same_v<Leaf, Device>;
-
 /// A tensor that the walk cannot see would escape from the trace, so a result may hold nothing opaque.
 template <class Result>
 runtime::Values results_in(const Result& result) {

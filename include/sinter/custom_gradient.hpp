@@ -18,6 +18,7 @@ template <class Forward, class Backward>
 auto custom_gradient(Forward forward, Backward backward, ir::Location at = ir::Location::here()) {
   return [forward = std::move(forward), backward = std::move(backward), at](const auto&... arguments) {
     const auto held = std::make_tuple(detail::settle(arguments)...);
+    detail::require_visible(held);
     const auto with = [&](const runtime::Values& values) {
       auto copy = held;
       detail::change_tensors(copy, [next = values.begin()](const auto& /*old*/) mutable { return *next++; });

@@ -70,18 +70,22 @@ auto as_primal(const X& x) {
 /// Calls `function` on `primals`, recording what depends on their tensors. Returns its result and the tape.
 template <class Function, class Primals>
 auto record(Function&& function, Primals primals) {
+  require_visible(primals);
   runtime::GradientScope scope;
   change_tensors(primals, [&](const runtime::ValueRef& value) { return scope.watch(value); });
   return std::pair(settle(std::forward<Function>(function)(std::as_const(primals))), scope.tape());
 }
 
-/// `primals` with each tensor replaced by its gradient, or by zeros if it has none.
+/// `primals` with each tensor replaced by its gradient, or by zeros if it has none. Numbers are constants.
 template <class Primals>
 Primals in_place_of(Primals primals, const runtime::Values& gradients) {
   auto gradient = gradients.begin();
   change_tensors(primals, [&](const runtime::ValueRef& primal) {
     const runtime::ValueRef& found = *gradient++;
     return found ? found : filled_like(primal, 0);
+  });
+  walk(primals, []<class Leaf>(Leaf& leaf, const Path& /*path*/) {
+    if constexpr (std::is_floating_point_v<Leaf> && !std::is_const_v<Leaf>) leaf = 0;
   });
   return primals;
 }
@@ -190,8 +194,11 @@ auto grad(Function function, ir::Location at = ir::Location::here()) {
 /// tuple with one for each argument. The pullback can be called any number of times.
 template <class Function, class... Arguments>
 auto vjp(Function&& function, const Arguments&... arguments) {
+  static_assert(!(std::is_floating_point_v<Arguments> || ...),
+                "sinter::vjp: a number has no gradient. Use full({}, x), or capture it.");
   const auto primals = std::make_tuple(detail::settle(arguments)...);
   const auto recorded = detail::record([&](const auto& all) { return std::apply(function, all); }, primals);
+  detail::require_visible(recorded.first);
   using Result = decltype(recorded.first);
   auto pullback = [primals, tape = recorded.second, outputs = detail::tensors_in(recorded.first)](
                       const Result& upstream, ir::Location at = ir::Location::here()) {

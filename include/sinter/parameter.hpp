@@ -18,7 +18,16 @@ class Variable : public Readable<Variable<T>, T> {
   Variable() = default;
   explicit Variable(const Tensor<T>& initial) : variable_(runtime::make_variable(initial.handle())) {}
   Variable(Variable&&) noexcept = default;
-  Variable& operator=(Variable&&) noexcept = default;
+  ~Variable() = default;
+
+  /// Compiled functions that have read either variable trace again, since their names now mean something
+  /// else.
+  Variable& operator=(Variable&& other) noexcept {
+    if (variable_) ++variable_->rebindings;
+    variable_ = std::move(other.variable_);
+    if (variable_) ++variable_->rebindings;
+    return *this;
+  }
 
   [[nodiscard]] bool has_value() const { return variable_ != nullptr; }
   [[nodiscard]] const Shape& shape() const { return identity()->value->shape; }

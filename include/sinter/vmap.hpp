@@ -14,6 +14,16 @@
 namespace sinter {
 namespace detail {
 
+/// A copy whose tensors can be replaced or, for a module, a reference. A lone variable counts as its tensor.
+template <class Argument>
+decltype(auto) hold_for_mapping(const Argument& argument) {
+  if constexpr (VariableLike<Argument>) {
+    return settle(argument);
+  } else {
+    return hold<void>(argument);
+  }
+}
+
 /// The tensors that vmap maps over, each with its batch axis first.
 class Batch {
  public:
@@ -61,7 +71,7 @@ auto vmap(Function function, std::vector<std::optional<int>> axes = {},
       throw ShapeError(ir::text("vmap: there are ", axes.size(), " axes for ", sizeof...(Arguments),
                                 " arguments. Give one for each.", at));
     }
-    std::tuple<decltype(detail::hold<void>(arguments))...> held{detail::hold<void>(arguments)...};
+    std::tuple<decltype(detail::hold_for_mapping(arguments))...> held{detail::hold_for_mapping(arguments)...};
     const auto for_each_mapped = [&](const auto& visit) {
       std::size_t next = 0;
       const auto each = [&](auto& argument) {
@@ -69,6 +79,11 @@ auto vmap(Function function, std::vector<std::optional<int>> axes = {},
         detail::walk(argument, [&]<class Leaf>(Leaf& leaf, const detail::Path& /*path*/) {
           if constexpr (detail::is_a<Leaf, Tensor>) {
             if (axis) visit(leaf, *axis);
+          } else if (axis && !detail::PlainLeaf<std::remove_const_t<Leaf>>) {
+            throw ShapeError(
+                ir::text("vmap: only tensors can be mapped, and an argument holds something else, such as a "
+                         "Parameter. Give `unmapped` as its axis.",
+                         at));
           }
         });
       };

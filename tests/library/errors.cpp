@@ -112,7 +112,7 @@ TEST_CASE("gradients that cannot be taken") {
   const Parameter<> w(ones({2})), stranger(ones({2}));
   const auto twice = [](const Tensor<>& x) { return x * 2; };
   CHECK_REFUSED(grad(twice)(w), "grad", "(2,)", "sum or mean");
-  CHECK_REFUSED(vjp(twice, w).second(ones({3})), "vjp", "(2,)", "not (3,)");
+  CHECK_REFUSED(vjp(twice, w).second(ones({3})), "vjp", "(2,)", "not float32 (3,)");
   const Tensor early = sum(w);
   check_throws<TraceError>([&] { value_and_grad(w, [&] { return early * 2; }); }, {"none of", this_line()});
   const auto failing = [&] { return sum(w, 1); };

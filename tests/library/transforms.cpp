@@ -2,6 +2,8 @@
 #include "support.hpp"
 
 #include <cmath>
+#include <map>
+#include <string>
 #include <tuple>
 
 namespace sinter::test {
@@ -142,8 +144,7 @@ TEST_CASE("each example of a vmap, and each call, has its own random numbers") {
 
 TEST_CASE("vmap says what is wrong") {
   const auto add = [](const X& a, const X& b) { return a + b; };
-  check_throws<ShapeError>([&] { vmap(add)(wave({2}), wave({3})); },
-                           {"vmap", "2 and 3", "unmapped", this_line()});
+  check_throws<ShapeError>([&] { vmap(add)(wave({2}), wave({3})); }, {"2 and 3", "unmapped", this_line()});
   check_throws<ShapeError>([&] { vmap(add, {0})(wave({2}), wave({2})); }, {"1 axes for 2 arguments"});
   check_throws<ShapeError>([&] { vmap(add)(wave({}), wave({})); }, {"a scalar has no axes"});
   check_throws<TraceError>([&] { vmap([](const X& x) { return x * x.item(); })(wave({2})); },
@@ -208,6 +209,42 @@ TEST_CASE("a checked compile notices a captured number that has changed") {
   check_equal(branch(full({}, 0.0)), {0});
   training = false;
   check_throws<TraceError>([&] { branch(full({}, 0.0)); }, {"different operations"});
+}
+
+TEST_CASE("transforms see into maps, and map over a lone parameter") {
+  using Named = std::map<std::string, X>;
+  const Named named{{"b", full({}, 2.0)}, {"w", tensor<double>({3, 4})}};
+  const Named slopes =
+      compile(grad([](const Named& p) { return sum(square(p.at("w"))) * p.at("b"); }))(named);
+  check_equal(slopes.at("w"), {12, 16});
+  check_equal(slopes.at("b"), {25});
+  CHECK(grad([](const std::pair<X, double>& p) { return p.first * p.second; })(std::pair(full({}, 1.0), 3.0))
+            .second == 0);
+
+  const Parameter w(tensor<double>({0, 1, 2, 3}, {2, 2}));
+  check_equal(vmap([](const X& a, const X& b) { return sum(a * b); })(w, X(w)), {1, 13});
+  const nn::Linear<double> layer(2, 1);
+  const auto run = [](const nn::Linear<double>& module, const X& x) { return module(x); };
+  check_throws<ShapeError>([&] { vmap(run)(layer, w); }, {"only tensors can be mapped", "unmapped"});
+  check_close(vmap(run, {unmapped, 0})(layer, w), numbers(layer(w)));
+}
+
+TEST_CASE("a compiled function follows a parameter that is replaced or swapped") {
+  Parameter a(full({}, 1.0)), b(full({}, 2.0));
+  const optim::SGD keeps_the_old_one(a);
+  const auto read = compile([&] { return a * 10; });
+  check_equal(read(), {10});
+  std::swap(a, b);
+  check_equal(read(), {20});
+  a = Parameter(full({}, 3.0));
+  check_equal(read(), {30});
+}
+
+TEST_CASE("a number passed for a tensor is on the default device") {
+  check_equal(compile([](const X& x, const X& s) { return x + ones_like(s); })(tensor<double>({1, 2}), 2.0),
+              {2, 3});
+  CHECK(compile([](const X& s) { return grad([](const X& v) { return v * v; })(s); })(2.0).device() ==
+        default_device());
 }
 
 TEST_CASE("value_and_grad returns what comes with the loss") {

@@ -1,4 +1,4 @@
-// Visits the leaves of modules, tuples, vectors and optionals, nested in any way.
+// Visits the leaves of modules, tuples, vectors, maps and optionals, nested in any way.
 #pragma once
 
 #include <sinter/parameter.hpp>
@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <iterator>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -84,7 +85,24 @@ void walk(X& x, const Visit& visit, const Path& path = {}) {
     const Length length{x.has_value() ? 1U : 0U};
     visit(length, path);
     if (x) walk(*x, visit, path);
+  } else if constexpr (requires {
+                         typename X::mapped_type;
+                         typename X::key_compare;
+                       }) {
+    const Length length{x.size()};
+    visit(length, path);
+    for (auto& [key, child] : x) {
+      walk(key, visit, path);
+      if constexpr (std::is_convertible_v<decltype(key), std::string_view>) {
+        walk(child, visit, {&path, key});
+      } else {
+        element(child);
+      }
+    }
   } else if constexpr (requires { std::begin(x) + std::ssize(x); }) {
+    static_assert(
+        !std::ranges::borrowed_range<X> || !is_a<std::remove_cvref_t<decltype(*std::begin(x))>, Tensor>,
+        "sinter: a span cannot stand for its tensors here, since it does not own them. Pass a vector.");
     const Length length{static_cast<std::size_t>(std::ssize(x))};
     visit(length, path);
     for (auto&& child : x) element(child);
@@ -121,6 +139,22 @@ template <class X>
 concept TensorLeaf =
     is_a<std::remove_cvref_t<X>, Tensor> || std::is_same_v<std::remove_cvref_t<X>, AnyTensor>;
 
+/// A leaf that is neither a tensor nor a variable, and can hide neither.
+template <class Leaf>
+concept PlainLeaf = std::is_arithmetic_v<Leaf> || std::is_enum_v<Leaf> || std::is_same_v<Leaf, Length> ||
+                    std::is_same_v<Leaf, Device>;
+
+/// A transform would pass over a tensor that the walk cannot see, and give a wrong result.
+template <class X>
+void require_visible(const X& x) {
+  walk(x, []<class Leaf>(const Leaf& /*leaf*/, const Path& /*path*/) {
+    static_assert(TensorLeaf<Leaf> || PlainLeaf<Leaf> || VariableLike<Leaf> ||
+                      std::is_same_v<Leaf, runtime::VariableRef>,
+                  "sinter: a transform sees only tensors, numbers, tuples, vectors, std::map and structs "
+                  "with a SINTER_MODULE.");
+  });
+}
+
 template <class X>
 runtime::Values tensors_in(const X& x) {
   runtime::Values values;
@@ -134,6 +168,8 @@ runtime::Values tensors_in(const X& x) {
 template <class X, class Change>
 void change_tensors(X& x, Change change) {
   walk(x, [&]<class Leaf>(Leaf& leaf, const Path& /*path*/) {
+    static_assert(!TensorLeaf<Leaf> || !std::is_const_v<Leaf>,
+                  "sinter: a transform must replace this tensor. Remove its const.");
     if constexpr (TensorLeaf<Leaf> && !std::is_const_v<Leaf>) leaf = Leaf{change(leaf.handle())};
   });
 }

@@ -7,6 +7,13 @@
 namespace sinter::jit::cpu::snippets {
 
 inline constexpr Snippet sse2[] = {
+    {"from_mask_i64", "bool", R"(
+// Hides where the mask came from: GCC 12 crashes on selecting by a comparison that SSE2 does not have.
+INLINE boolv from_mask_i64(i64v mask) {
+  boolv result = cast_i64_i$B(mask);
+  __asm__("" : "+x"(result));
+  return result;
+})"},
     {"at_least_$T", floats, R"(
 INLINE $Tv at_least_$T($Tv bound, $Tv x) {
   __asm__("maxp$P %1, %0" : "+x"(bound) : "x"(x));
