@@ -129,7 +129,10 @@ class Sweep {
       Symbol gradient = results[static_cast<std::size_t>(i)];
       if (!active_[x.id] || gradient.id == ir::none || builder_[gradient.id].is_constant(0)) continue;
       if (about.kind == ir::Kind::elementwise) {
-        gradient = op<ir::Cast>(times(upstream, gradient), x.dtype);
+        const bool is_gradient = instruction.is<ir::MutualChain>() || (instruction.is<ir::Chain>() && i == 1);
+        gradient = is_gradient && values_ == Values::tensors
+                       ? op<ir::MutualChain>(upstream, gradient)
+                       : op<ir::Cast>(times(upstream, gradient), x.dtype);
         if (about.arity > 1 && values_ == Values::tensors) gradient = op<ir::SumTo>(gradient, x);
       }
       accumulate(x.id, gradient);

@@ -28,6 +28,7 @@ constexpr auto slope(ir::Add,          auto y, auto, auto)     { return std::arr
 constexpr auto slope(ir::Subtract,     auto y, auto, auto)     { return std::array{ir::literal(1, y), ir::literal(-1, y)}; }
 constexpr auto slope(ir::Multiply,     auto,   auto a, auto b) { return std::array{b, a}; }
 constexpr auto slope(ir::Chain,        auto,   auto a, auto b) { return std::array{b, a}; }
+constexpr auto slope(ir::MutualChain,  auto,   auto a, auto b) { return std::array{b, a}; }
 constexpr auto slope(ir::Divide,       auto y, auto,   auto b) { return std::array{1 / b, -y / b}; }
 constexpr auto slope(ir::Maximum,      auto y, auto a, auto b) { return std::array{share(a < b, a == b, y), share(b < a, a == b, y)}; }
 constexpr auto slope(ir::Minimum,      auto y, auto a, auto b) { return std::array{share(b < a, a == b, y), share(a < b, a == b, y)}; }

@@ -91,4 +91,28 @@ inline Split split(const ir::Program& joint, int inputs, const ir::Flags& wanted
   return result;
 }
 
+/// A backward program for when only some of its upstream gradients arrive. What depends on none but the
+/// missing ones is not computed, and as an output it is `none`. Zeros in their place could become NaN.
+inline ir::Program without_gradients(const ir::Program& backward, const ir::Flags& arrives,
+                                     const ir::Flags& is_missing) {
+  ir::Flags follows_arrival, is_zero;
+  ir::Builder builder;
+  builder.reserve_inputs(backward.inputs);
+  const ir::Ids renamed = builder.replay(backward, [&](const ir::Instruction& instruction, int id) {
+    const bool is_input = instruction.is<ir::Input>();
+    bool arrived = is_input && arrives[instruction.slot], missed = is_input && is_missing[instruction.slot];
+    for (const int operand : backward[id].read_operands()) {
+      arrived = arrived || follows_arrival[operand];
+      missed = missed || is_zero[operand];
+    }
+    follows_arrival.push_back(arrived);
+    is_zero.push_back(missed && !arrived);
+    const Symbol value = builder.append(instruction);
+    return is_zero[id] ? ir::op<ir::BroadcastLike>(0, value) : value;
+  });
+  ir::Ids outputs;
+  for (const int id : backward.outputs) outputs.push_back(is_zero[id] ? ir::none : renamed[id]);
+  return ir::prune(builder.program(), outputs);
+}
+
 }  // namespace sinter::autodiff

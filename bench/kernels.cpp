@@ -28,7 +28,7 @@ std::int64_t bytes_in(const Tensors& tensors) {
 
 /// `function` maps `inputs` to tensors that take `output_bytes`.
 template <class Function>
-Prepared repeat(Function function, const Tensors& inputs, std::int64_t output_bytes) {
+Prepared repeat(const Function& function, const Tensors& inputs, std::int64_t output_bytes) {
   return {[compiled = compile(function), inputs](int repeats) {
             std::vector<Tensors> results;
             results.reserve(static_cast<std::size_t>(repeats));
@@ -39,7 +39,7 @@ Prepared repeat(Function function, const Tensors& inputs, std::int64_t output_by
 }
 
 template <class Forward>
-Prepared both_passes(Forward forward, const std::vector<Shape>& input_shapes,
+Prepared both_passes(const Forward& forward, const std::vector<Shape>& input_shapes,
                      const std::vector<Shape>& output_shapes) {
   Tensors arguments = random_tensors(input_shapes);
   const Tensors upstream = random_tensors(output_shapes);

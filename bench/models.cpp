@@ -20,7 +20,7 @@ struct Mlp {
 };
 
 struct Vae {
-  nn::Linear<> enc{784, 400}, latent{400, 2 * 20}, dec{20, 400}, out{400, 784};
+  nn::Linear<> enc{784, 400}, latent{400, 40}, dec{20, 400}, out{400, 784};
   SINTER_MODULE(Vae, enc, latent, dec, out);
 
   [[nodiscard]] Tensor<> loss(const Tensor<>& x) const {

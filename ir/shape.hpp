@@ -18,7 +18,18 @@ class Shape : public ir::Ints {
   Shape() = default;
   Shape(std::integral auto... extents) : ir::Ints{static_cast<std::int64_t>(extents)...} {}
   Shape(ir::Ints extents) : ir::Ints(std::move(extents)) {}
-  Shape(const std::vector<std::int64_t>& extents) { append(extents); }
+  template <std::integral I>
+  Shape(const std::vector<I>& extents) {
+    append(extents);
+  }
+
+  /// A negative axis counts from the end.
+  std::int64_t& operator[](std::integral auto axis) {
+    return begin()[checked(static_cast<std::int64_t>(axis))];
+  }
+  const std::int64_t& operator[](std::integral auto axis) const {
+    return begin()[checked(static_cast<std::int64_t>(axis))];
+  }
 
   [[nodiscard]] int rank() const { return size(); }
 
@@ -33,6 +44,16 @@ class Shape : public ir::Ints {
     out << '(';
     for (int axis = 0; axis < shape.rank(); ++axis) out << (axis == 0 ? "" : ", ") << shape[axis];
     return out << (shape.rank() == 1 ? ",)" : ")");
+  }
+
+ private:
+  [[nodiscard]] std::int64_t checked(std::int64_t axis) const {
+    if (axis < -rank() || axis >= rank()) refuse(axis);
+    return axis < 0 ? axis + rank() : axis;
+  }
+
+  [[noreturn]] void refuse(std::int64_t axis) const {
+    throw ShapeError(ir::text("shape ", *this, " has no axis ", axis, ". Its rank() is ", rank(), '.'));
   }
 };
 

@@ -57,6 +57,32 @@ inline Values apply_untaped(Application application) {
 
 inline Values apply(Application application, Tape* tape = context.tape);
 
+/// Runs the backward half with the gradients that have arrived. An input that none of them reaches gets null.
+inline Values pull_back(Application backward, const Derivative& derivative, const Values& upstream) {
+  ir::Flags arrives, is_missing;
+  for (std::size_t i = 0; i < backward.inputs.size(); ++i) {
+    const autodiff::Split::Source& source = derivative.sources[i];
+    const bool is_upstream = source.from == autodiff::Split::Source::From::upstream;
+    arrives.push_back(is_upstream && upstream[static_cast<std::size_t>(source.index)]);
+    is_missing.push_back(is_upstream && !arrives.back());
+    if (arrives.back()) backward.inputs[i] = upstream[static_cast<std::size_t>(source.index)];
+  }
+  if (std::find(is_missing.begin(), is_missing.end(), true) == is_missing.end())
+    return apply(std::move(backward));
+
+  const Routine::Remainder remainder = backward.routine->without_gradients(arrives, is_missing);
+  const std::vector<Shape> shapes = std::exchange(backward.shapes, {});
+  for (const int output : remainder.outputs)
+    backward.shapes.push_back(shapes[static_cast<std::size_t>(output)]);
+  backward.routine = remainder.routine;
+  Values gradients(shapes.size());
+  if (remainder.outputs.empty()) return gradients;
+  const int* output = remainder.outputs.begin();
+  for (ValueRef& gradient : apply(std::move(backward)))
+    gradients[static_cast<std::size_t>(*output++)] = std::move(gradient);
+  return gradients;
+}
+
 /// Runs the forward half of `derivative` in the scopes outside `tape`, and leaves the backward half on it.
 inline Values apply_recorded(Application forward, const std::shared_ptr<const Derivative>& derivative,
                              Tape& tape) {
@@ -79,7 +105,7 @@ inline Values apply_recorded(Application forward, const std::shared_ptr<const De
   const Values inputs = forward.inputs;
   Values outputs = apply(std::move(forward), tape.outer);
 
-  // Upstream gradients start as zeros, for the outputs that turn out not to matter.
+  // Where only a shape is needed, or the gradient has yet to come, a number holds the place.
   for (const auto& [from, index, shape_only] : derivative->sources) {
     const ValueRef& value = (from == From::input ? inputs : outputs)[static_cast<std::size_t>(index)];
     backward.inputs.push_back(shape_only || from == From::upstream ? portable(value->shape, value->dtype)
@@ -87,13 +113,7 @@ inline Values apply_recorded(Application forward, const std::shared_ptr<const De
   }
   outputs.resize(output_count);
   tape.record(reached, outputs, [derivative, backward = std::move(backward)](const Values& upstream) {
-    Application call = backward;
-    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-      const autodiff::Split::Source& source = derivative->sources[i];
-      if (source.from != From::upstream) continue;
-      if (const ValueRef& given = upstream[static_cast<std::size_t>(source.index)]) call.inputs[i] = given;
-    }
-    return apply(std::move(call));
+    return pull_back(backward, *derivative, upstream);
   });
   return outputs;
 }

@@ -35,7 +35,7 @@ SINTER_DEFINITION Values backward(const Tape& tape, std::span<const ValueRef> ou
                                   std::span<const ValueRef> upstream) {
   Values gradients(static_cast<std::size_t>(tape.count));
   const auto accumulate = [&](int number, ValueRef part) {
-    if (number == ir::none) return;
+    if (number == ir::none || !part) return;
     ValueRef& total = gradients[static_cast<std::size_t>(number)];
     total = total ? add(std::move(total), std::move(part)) : std::move(part);
   };

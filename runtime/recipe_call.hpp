@@ -79,6 +79,7 @@ inline Outcome call_recipe(const Recipe& recipe, Values inputs) {
   if (!recipe.shapes.empty())
     outputs = apply({recipe.routine, std::move(inputs), recipe.attributes, recipe.shapes, {}});
   std::vector<VariableRef> written;
+  written.reserve(recipe.writes.size());
   for (const std::weak_ptr<Variable>& variable : recipe.writes) written.push_back(variable.lock());
   if (!written.empty()) write_all(written, std::span(outputs).subspan(recipe.result_count()));
   for (const std::function<void()>& action : recipe.actions) on_each_call(action);

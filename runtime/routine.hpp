@@ -62,6 +62,28 @@ class Routine {
                           split.reached});
   }
 
+  /// A backward routine's remainder, and which of its outputs that gives, when some upstream gradients are
+  /// missing.
+  struct Remainder {
+    RoutineRef routine;
+    ir::Ids outputs;
+  };
+
+  Remainder without_gradients(const ir::Flags& arrives, const ir::Flags& is_missing) {
+    const std::lock_guard lock(mutex_);
+    Remainder& cached = remainders_[Key(is_missing.begin(), is_missing.end())];
+    if (cached.routine) return cached;
+    ir::Program rest = autodiff::without_gradients(program, arrives, is_missing);
+    const ir::Ids all = std::exchange(rest.outputs, {});
+    for (int i = 0; i < all.size(); ++i) {
+      if (all[i] == ir::none) continue;
+      rest.outputs.push_back(all[i]);
+      cached.outputs.push_back(i);
+    }
+    cached.routine = std::make_shared<Routine>(std::move(rest));
+    return cached;
+  }
+
   /// This routine with input i renumbered `aliases[i]`, and attribute j renumbered `aliases[inputs + j]`.
   RoutineRef merged(const Key& aliases) {
     const std::lock_guard lock(mutex_);
@@ -116,6 +138,7 @@ class Routine {
   std::optional<ir::Program> joint_, expanded_;
   LruCache<std::shared_ptr<const Derivative>> derivatives_{64};
   LruCache<RoutineRef> merged_{64};
+  LruCache<Remainder> remainders_{64};
 };
 
 /// The routine that `build` makes of `inputs` symbols of one type. There is one for each `Build` and
@@ -132,6 +155,7 @@ RoutineRef builtin_routine(ir::DType dtype, int inputs, Build build) {
   if (routine) return routine;
   ir::Builder builder;
   std::vector<Symbol> symbols;
+  symbols.reserve(static_cast<std::size_t>(inputs));
   for (int slot = 0; slot < inputs; ++slot) symbols.push_back(builder.input(slot, dtype));
   const Symbol result = build(std::span<const Symbol>(symbols));
   return routine = std::make_shared<Routine>(ir::prune(builder.program(), {result.id}));

@@ -78,7 +78,10 @@ class Trace {
   void write(const VariableRef& variable, ValueRef value) {
     if (std::find(written_.begin(), written_.end(), variable) == written_.end()) written_.push_back(variable);
     variables_[variable] = std::move(value);
+    ++writes_made_;
   }
+
+  [[nodiscard]] int writes_made() const { return writes_made_; }
 
   /// The generator's state when a call begins, and how many draws the call has made before these.
   std::pair<RandomKey, std::int64_t> reserve_draws(std::int64_t count) {
@@ -173,6 +176,7 @@ class Trace {
   std::map<std::uint64_t, ValueRef> captured_;  // By serial.
   std::map<VariableRef, ValueRef> variables_;   // Each one's value at this point.
   std::vector<VariableRef> written_;
+  int writes_made_ = 0;
   RandomKey random_key_;
 };
 

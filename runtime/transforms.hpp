@@ -103,7 +103,12 @@ run_with_gradient(Values arguments, const std::function<ValueRef(Values)>& forwa
       stopped.push_back(apply_symbolic([](Symbol s) { return stop_gradient(s); }, x->shape, {}, x));
     ValueRef y = forward(std::move(stopped));
     y = apply_symbolic(autodiff::start_of_chain, y->shape, {}, y);
+    const int writes = context.trace->writes_made();
     const Values gradients = backward(apply_symbolic(ir::op<ir::Upstream, Symbol>, y->shape, {}, y), xs);
+    if (context.trace->writes_made() != writes) {
+      throw TraceError(
+          "custom_gradient: the backward function cannot assign a Parameter or a State. Assign it outside.");
+    }
     for (std::size_t i = 0; i < xs.size(); ++i) {
       if (gradients[i])
         y = apply_symbolic(ir::op<ir::Redirect, Symbol, Symbol, Symbol>, y->shape, {}, y, xs[i],

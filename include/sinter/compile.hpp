@@ -195,9 +195,11 @@ Compiled<Function> compile(Function function, CompileOptions options = {}) {
 
 /// Lets a compiled function use a tensor from outside it. The function keeps the value that it saw when
 /// traced.
-template <class T>
-Tensor<T> constant(const Tensor<T>& x) {
-  return Tensor<T>(runtime::capture(x.handle()));
+template <detail::TensorLike X>
+auto constant(const X& x) {
+  static_assert(detail::is_a<X, Tensor>,
+                "sinter::constant takes a Tensor. Wrap each one, as in constant(x) * 2.");
+  return Tensor<detail::ElementOf<X>>(runtime::capture(x.handle()));
 }
 
 }  // namespace sinter

@@ -59,6 +59,12 @@ struct KeepAxes {
 
 inline constexpr KeepAxes drop_axes{false};
 
+/// Only a vector's axis goes without saying.
+inline void require_vector(const char* caller, const Shape& shape, ir::Location at) {
+  if (shape.rank() != 1)
+    throw ShapeError(ir::text(caller, ": shape ", shape, " is not a vector's. Give an axis.", at));
+}
+
 template <class Op, class X>
 auto reduce(X&& x, const ir::Attribute& axes, ir::Location at) {
   constexpr bool accumulates = std::same_as<Op, ir::Sum> || std::same_as<Op, ir::Prod>;
@@ -102,12 +108,17 @@ SINTER_REDUCTION(argmin, ArgMin, Axes)
 #undef SINTER_REDUCTION
 
 // The standard library has these names too. The first overload wins where `std::max(x, {})` would tie, and
-// the second refuses what a C++ reader would take for `std::max`.
+// the last refuses what a C++ reader would take for `std::max`.
 #define SINTER_BESIDE_STD(function)                                                                         \
   template <detail::TensorLike X>                                                                           \
   auto function(X&& x, std::initializer_list<detail::Axis> axes, detail::KeepAxes keep = detail::drop_axes, \
                 ir::Location at = ir::Location::here()) {                                                   \
     return function(std::forward<X>(x), detail::AxisList(axes), keep, at);                                  \
+  }                                                                                                         \
+  template <detail::TensorLike X>                                                                           \
+  auto function(X&& x, detail::Integer auto axis, detail::KeepAxes keep,                                    \
+                ir::Location at = ir::Location::here()) {                                                   \
+    return function(std::forward<X>(x), detail::AxisList{axis}, keep, at);                                  \
   }                                                                                                         \
   template <class A, class B>                                                                               \
     requires ir::Operands<A, B>                                                                             \

@@ -32,6 +32,18 @@ auto cumprod(X&& x, detail::Axis axis, ir::Location at = ir::Location::here()) {
   return detail::scan<ir::Cumprod>(std::forward<X>(x), axis, at);
 }
 
+template <detail::TensorLike X>
+auto cumsum(X&& vector, ir::Location at = ir::Location::here()) {
+  detail::require_vector("cumsum", vector.shape(), at);
+  return cumsum(std::forward<X>(vector), 0, at);
+}
+
+template <detail::TensorLike X>
+auto cumprod(X&& vector, ir::Location at = ir::Location::here()) {
+  detail::require_vector("cumprod", vector.shape(), at);
+  return cumprod(std::forward<X>(vector), 0, at);
+}
+
 struct SortOptions {
   bool descending = false;
 };

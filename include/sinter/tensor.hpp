@@ -46,6 +46,9 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
   template <class X> Tensor& operator-=(X&& x) & { return *this = *this - std::forward<X>(x); }
   template <class X> Tensor& operator*=(X&& x) & { return *this = *this * std::forward<X>(x); }
   template <class X> Tensor& operator/=(X&& x) & { return *this = *this / std::forward<X>(x); }
+  template <class X> Tensor& operator&=(X&& x) & { return *this = *this & std::forward<X>(x); }
+  template <class X> Tensor& operator|=(X&& x) & { return *this = *this | std::forward<X>(x); }
+  template <class X> Tensor& operator^=(X&& x) & { return *this = *this ^ std::forward<X>(x); }
   // clang-format on
 
   /// Takes the subscripts of `operator()`, to write: `x.at(0, Range{1}) = value`, or `+=` and the like. That

@@ -39,6 +39,22 @@ auto flip(X&& x, detail::Axis axis, ir::Location at = ir::Location::here()) {
   return detail::make_with<ir::Flip>(ir::AlongAxes::one(axis.index), at, std::forward<X>(x));
 }
 
+/// Reverses each of these axes.
+template <detail::TensorLike X>
+auto flip(const X& x, std::initializer_list<detail::Axis> axes, ir::Location at = ir::Location::here()) {
+  Tensor flipped = x;
+  for (const detail::Axis axis : axes) flipped = flip(flipped, axis, at);
+  return flipped;
+}
+
+/// Reverses every axis.
+template <detail::TensorLike X>
+auto flip(const X& x) {
+  Tensor flipped = x;
+  for (int axis = 0; axis < x.rank(); ++axis) flipped = flip(flipped, axis);
+  return flipped;
+}
+
 /// Python's `start:stop:step` on one axis: negative bounds count from the end, and bounds are clamped.
 template <detail::TensorLike X>
 auto slice(X&& x, detail::Axis axis, detail::Axis start, detail::Axis stop, detail::Axis step = 1,
@@ -57,9 +73,16 @@ auto take(X&& x, Indices&& indices, detail::Axis axis, ir::Location at = ir::Loc
                                      std::forward<Indices>(indices));
 }
 
+/// The entries of a vector.
+template <detail::TensorLike X, detail::TensorLike Indices>
+auto take(X&& x, Indices&& indices, ir::Location at = ir::Location::here()) {
+  detail::require_vector("take", x.shape(), at);
+  return take(std::forward<X>(x), std::forward<Indices>(indices), 0, at);
+}
+
 /// Joins tensors along an axis that they already have.
 template <class T>
-Tensor<T> concat(const std::vector<Tensor<T>>& parts, detail::Axis axis,
+Tensor<T> concat(const std::vector<Tensor<T>>& parts, detail::Axis axis = 0,
                  ir::Location at = ir::Location::here()) {
   runtime::Values values;
   for (const Tensor<T>& part : parts) values.push_back(part.handle());
@@ -68,7 +91,7 @@ Tensor<T> concat(const std::vector<Tensor<T>>& parts, detail::Axis axis,
 
 /// Joins tensors of one shape along a new axis.
 template <class T>
-Tensor<T> stack(const std::vector<Tensor<T>>& parts, detail::Axis axis,
+Tensor<T> stack(const std::vector<Tensor<T>>& parts, detail::Axis axis = 0,
                 ir::Location at = ir::Location::here()) {
   if (parts.empty()) throw ShapeError(ir::text("stack: the list is empty. Give at least one tensor.", at));
   const ir::Call call{"stack", {}, nullptr, at};
@@ -91,11 +114,11 @@ Tensor<T> stack(const std::vector<Tensor<T>>& parts, detail::Axis axis,
 // A braced list may mix tensors and expressions, from which no type can be deduced; hence one overload a
 // type. The unused parameter makes each a template, so that it costs nothing until it is called.
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
-#define SINTER_JOIN_LIST(function, T)                                           \
-  template <class Unused = T>                                                   \
-  Tensor<T> function(std::initializer_list<Tensor<T>> parts, detail::Axis axis, \
-                     ir::Location at = ir::Location::here()) {                  \
-    return function(std::vector<Tensor<Unused>>(parts), axis, at);              \
+#define SINTER_JOIN_LIST(function, T)                                               \
+  template <class Unused = T>                                                       \
+  Tensor<T> function(std::initializer_list<Tensor<T>> parts, detail::Axis axis = 0, \
+                     ir::Location at = ir::Location::here()) {                      \
+    return function(std::vector<Tensor<Unused>>(parts), axis, at);                  \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 #define SINTER_JOIN_LISTS(T) SINTER_JOIN_LIST(concat, T) SINTER_JOIN_LIST(stack, T)

@@ -76,6 +76,12 @@ struct Chain : Elementwise<2> {
   }
 };
 
+/// `Chain`'s own chain rule. There both factors are gradients, and a zero in either wins.
+struct MutualChain : Elementwise<2> {
+  static constexpr std::string_view name = "mutual_chain";
+  static constexpr auto define(auto a, auto b) { return where(b == 0, 0, op<Chain>(a, b)); }
+};
+
 struct Comparison : Elementwise<2, Domain::any> {
   static constexpr bool is_predicate = true;
 };
@@ -183,9 +189,10 @@ struct StopGradient : Elementwise<1, Domain::any> {
 };
 
 using ArithmeticOps =
-    boost::hana::basic_tuple<Add, Subtract, Multiply, Divide, Negative, Chain, Less, LessEqual, Equal,
-                             NotEqual, LogicalAnd, LogicalOr, LogicalXor, LogicalNot, BitwiseAnd, BitwiseOr,
-                             BitwiseXor, BitwiseInvert, Where, Maximum, Minimum, Clip, Cast, StopGradient>;
+    boost::hana::basic_tuple<Add, Subtract, Multiply, Divide, Negative, Chain, MutualChain, Less, LessEqual,
+                             Equal, NotEqual, LogicalAnd, LogicalOr, LogicalXor, LogicalNot, BitwiseAnd,
+                             BitwiseOr, BitwiseXor, BitwiseInvert, Where, Maximum, Minimum, Clip, Cast,
+                             StopGradient>;
 
 }  // namespace sinter::ir
 

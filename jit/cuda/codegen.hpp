@@ -64,7 +64,7 @@ class Generator : Writer {
 
   void locate_team() {
     const int per_block = geometry_.teams_per_block;
-    const std::string teams = index_parameter("teams", geometry_.teams);
+    index_parameter("teams", geometry_.teams);
     const std::string own = geometry_.team == 1 ? "threadIdx.x"
                             : nest.across_rows  ? text("threadIdx.x % ", per_block)
                                                 : text("threadIdx.x / ", geometry_.team);
@@ -106,8 +106,8 @@ class Generator : Writer {
   /// Emits `work` for each of this thread's chunks of the row.
   template <class Work>
   void for_each_chunk(Work work) {
-    const std::string chunks = index_parameter("chunks", geometry_.chunks),
-                      member = geometry_.team > 1 ? "member" : "0";
+    index_parameter("chunks", geometry_.chunks);
+    const std::string member = geometry_.team > 1 ? "member" : "0";
     if (is_resident()) {
       open("UNROLL for (int c = 0; c < ", geometry_.resident_chunks, "; ++c)");
       line("const Index chunk = ", member, " + c * ", geometry_.team, ';');
@@ -228,7 +228,8 @@ class Generator : Writer {
 
   std::string address(const ir::Instruction& instruction) {
     const Access& load = kernel.load_of(instruction);
-    const std::string base = origin(instruction), place = at(base, load);
+    const std::string base = origin(instruction);
+    std::string place = at(base, load);
     if (!instruction.is<ir::Gather>()) return place;
     return text(place, " + ", use(instruction.operands[0]), " * ", index_stride(load, base));
   }

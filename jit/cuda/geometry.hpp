@@ -101,14 +101,15 @@ struct Geometry {
 
   static bool needs_wide_indices(const LoopNest& nest) {
     constexpr std::int64_t limit = (std::int64_t{1} << 31) - (1 << 16);  // Idle threads count past the end.
-    return nest.kernel.domain.elements() >= limit || nest.kernel.any_access([&](const Access& access) {
+    const auto reaches_limit = [&](const Access& access) {
       std::int64_t reach = std::abs(access.index_stride);
       if (access.kind == Access::Kind::position) reach += access.layout.offset;
       for (int axis = 0; axis < nest.rank(); ++axis) {
         reach += std::abs(access.layout.strides[axis]) * (nest.kernel.domain[axis] - 1);
       }
       return reach >= limit;
-    });
+    };
+    return nest.kernel.domain.elements() >= limit || nest.kernel.any_access(reaches_limit);
   }
 };
 

@@ -67,7 +67,7 @@ TEST_SUITE("fusion") {
       const auto gradients = [&] {
         const auto all = [](const Tensors& x) {
           const auto [dx, dgain, dbias] =
-              vjp([](auto... xs) { return layer_norm(xs...); }, x[0], x[1], x[2]).second(x[3]);
+              vjp([](const auto&... xs) { return layer_norm(xs...); }, x[0], x[1], x[2]).second(x[3]);
           return Tensors{dx, dgain, dbias};
         };
         return compile(all)(

@@ -112,7 +112,7 @@ class RandomProgram {
       case 5: return maximum(x, 0.25 * y + 0.1);
       case 6: return gelu(x) + relu(x - 0.2);
       case 7: return log1p(square(x)) - sigmoid(x);
-      case 8: return sum(x, axes) / static_cast<double>(1 + x.size() / std::max<std::int64_t>(sum(x, axes).size(), 1));
+      case 8: return sum(x, axes) / (1 + static_cast<double>(x.size()) / static_cast<double>(1 + sum(x, axes).size()));
       case 9: return x - mean(x, axes, keepdims);
       case 10: return mean(x * x, axis, keepdims);
       case 11: return max(x, axes, keepdims);

@@ -136,6 +136,22 @@ TEST_CASE("slices clamp even the most extreme bounds") {
   check_equal(slice(x, 0, 1, std::numeric_limits<std::size_t>::max()), {1, 2});
 }
 
+TEST_CASE("axes count from the end in a shape, and go without saying where NumPy lets them") {
+  const Tensor x = tensor<float>({{1, 2, 3}, {4, 5, 6}}), v = tensor<float>({1, 2, 3});
+  CHECK(x.shape()[-1] == 3);
+  check_throws<ShapeError>([&] { static_cast<void>(x.shape()[2]); }, {"(2, 3)", "no axis 2"});
+  check_equal(max(x, -1, keepdims), {3, 6});
+  check_equal(flip(x), {6, 5, 4, 3, 2, 1});
+  check_equal(flip(x, {0}), {4, 5, 6, 1, 2, 3});
+  CHECK(concat({x, x}).shape() == Shape{4, 3});
+  CHECK(stack({x, x}).shape() == Shape{2, 2, 3});
+  check_equal(take(cumsum(v) + cumprod(v), indices({2, 1})), {12, 5});
+  check_throws<ShapeError>([&] { cumsum(x); }, {"cumsum", "Give an axis", this_line()});
+  Tensor mask = v > 2;
+  mask |= v < 2;
+  check_equal(mask, {1, 0, 1});
+}
+
 TEST_CASE("printing") {
   CHECK(ir::text(tensor<float>({1, -2.5, 30, 4}, {2, 2})) == "[[ 1. , -2.5],\n [30. ,  4. ]]");
   CHECK(ir::text(tensor<uint8_t>({65})) == "[65]");

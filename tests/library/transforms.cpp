@@ -247,6 +247,30 @@ TEST_CASE("a number passed for a tensor is on the default device") {
         default_device());
 }
 
+TEST_CASE("the branch not taken does not spoil second derivatives") {
+  const auto check_flat = [](const auto& f, double at, Location line = Location::here()) {
+    check_equal(grad(grad(f))(full({}, at)), {0}, line);
+    check_equal(jvp(grad(f), full({}, at), full({}, 1.0)).second, {0}, line);
+  };
+  check_flat([](const X& x) { return where(x > 0, x * sqrt(x), 0); }, -1);
+  check_flat([](const X& x) { return where(x > 0, x * log(x), 0); }, 0);
+  check_flat([](const X& x) { return where(x < 20, log1p(exp(x)), x); }, 1000);
+  check_equal(grad(grad([](const X& x) { return square(sin(x)); }))(full({}, 0.0)), {2});
+}
+
+TEST_CASE("an output that is not used sends no gradient back") {
+  const Parameter a(full({1, 1, 1}, -1.0)), b(ones<double>({1}));
+  const auto two = [&](const X& x) { return std::pair(x * 2, matmul(log(x), log(x)) * b); };
+  const auto check_first = [&](const auto& function) {
+    const Gradients grads = value_and_grad(std::tie(a, b), [&] { return sum(function(a).first); }).second;
+    check_equal(grads[a], {2});
+    CHECK_FALSE(grads.contains(b));
+  };
+  check_first(compile(two));
+  check_first(recompute(two));
+  check_first(vmap(two));
+}
+
 TEST_CASE("value_and_grad returns what comes with the loss") {
   const Parameter w(tensor<double>({1, -2}));
   const auto [outputs, grads] = value_and_grad(w, [&] { return std::tuple(sum(w * w), argmin(w), 7); });
@@ -283,6 +307,11 @@ TEST_CASE("a custom gradient holds under every transform") {
       x, full({}, 2.0), full({}, 10.0));
   const auto [da, db, dc] = pullback(ones<double>({3}));
   check_equal(flat({value, da, db, dc}), {5, 40, -60, 5, 5, 5, -0.75, -1.5});
+
+  State seen(zeros<double>({3}));
+  const auto spy = custom_gradient([](const X& v) { return -v; },
+                                   [&](const X& g, const X& /*v*/) { return seen.assign(g), g; });
+  check_throws<TraceError>([&] { spy(x); }, {"backward function cannot assign"});
 
   const auto wrong =
       custom_gradient([](const X& v) { return -v; }, [](const X& g, const X& /*v*/) { return sum(g); });

@@ -59,8 +59,8 @@ namespace detail {
 inline std::vector<std::int64_t> unravel(std::size_t position, const Shape& shape) {
   std::vector<std::int64_t> index(shape.begin(), shape.end());
   auto rest = static_cast<std::int64_t>(position);
-  for (auto entry = index.rbegin(); entry != index.rend(); ++entry)
-    *entry = std::exchange(rest, rest / *entry) % *entry;
+  for (std::size_t axis = index.size(); axis-- > 0;)
+    index[axis] = std::exchange(rest, rest / index[axis]) % index[axis];
   return index;
 }
 
