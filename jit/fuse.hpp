@@ -24,7 +24,7 @@ class Fuser {
         users(buffer).readers.push_back(id);
       }
       for (const int buffer : group.stage.writes()) users(buffer).writers.push_back(id);
-      if (!group.stage.gemm && group.stage.kernel.domain.empty()) scalars_.push_back(id);
+      if (!group.stage.call && group.stage.kernel.domain.empty()) scalars_.push_back(id);
       groups_.push_back(std::move(group));
       order_.push_back(id);
     }
@@ -63,7 +63,7 @@ class Fuser {
   bool sweep(std::vector<int> (Fuser::*candidates_of)(int)) {
     bool changed = false;
     for (int id = 0; id < static_cast<int>(groups_.size()); ++id) {
-      if (leader(id) != id || group(id).stage.gemm) continue;
+      if (leader(id) != id || group(id).stage.call) continue;
       std::set<std::pair<int, int>> by_distance;
       for (const int candidate : (this->*candidates_of)(id)) {
         const int distance = group(id).place - group(leader(candidate)).place;
@@ -115,7 +115,7 @@ class Fuser {
   }
 
   bool try_join(int first, int second) {
-    if (group(first).stage.gemm || group(first).place > group(second).place) return false;
+    if (group(first).stage.call || group(first).place > group(second).place) return false;
     const auto is_read_elsewhere = [&](int buffer) {
       const Users& all = users(buffer);
       return staged_.buffers[static_cast<std::size_t>(buffer)].role == Buffer::Role::result ||

@@ -203,10 +203,10 @@ class KernelBuilder {
   std::vector<Access> loads_;
 };
 
-/// One unit of a plan before code generation: a kernel, or a product that loads A and B and stores C.
+/// One unit of a plan before code generation: a kernel, or a library call with only loads and a store.
 struct Stage {
   Kernel kernel;
-  std::optional<Gemm> gemm;
+  std::optional<LibraryCall> call;
 
   /// The buffers whose earlier writers it must follow.
   [[nodiscard]] ir::Ids reads() const {

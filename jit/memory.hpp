@@ -62,7 +62,7 @@ inline void find_donors(Staged& staged, std::span<const InputSpec> inputs) {
   for (std::size_t i = 0; i < staged.stages.size(); ++i) {
     const Kernel& kernel = staged.stages[i].kernel;
     // A kernel with reductions passes over its inputs more than once.
-    if (staged.stages[i].gemm || !kernel.reduced.empty()) continue;
+    if (staged.stages[i].call || !kernel.reduced.empty()) continue;
     for (const Store& store : kernel.stores) {
       Buffer& result = staged.buffers[static_cast<std::size_t>(store.access.buffer)];
       if (result.role != Buffer::Role::result || writers[store.access.buffer] > 1) continue;

@@ -61,9 +61,9 @@ struct Argument {
   bool operator==(const Argument&) const = default;
 };
 
-/// A generated kernel, or a matrix product whose arguments are A, B and C.
+/// A generated kernel, or a library call.
 struct Step {
-  std::optional<Gemm> gemm;
+  std::optional<LibraryCall> call;
   KernelSource source;
   Grid grid;
   std::vector<Argument> arguments;

@@ -14,8 +14,8 @@
 namespace sinter::jit {
 
 inline Step generate(Stage stage, std::span<const Buffer> buffers, const Target& target) {
-  if (stage.gemm) {
-    Step step{stage.gemm, {}, {}, {}};
+  if (stage.call) {
+    Step step{stage.call, {}, {}, {}};
     stage.kernel.for_each_access([&](const Access& access) {
       step.arguments.push_back(Argument::address(access.buffer, access.layout.offset, access.dtype));
     });

@@ -227,29 +227,24 @@ class Staging {
   Kernel product(int id) {
     const Node& node = graph_[id];
     // A product that is only used transposed, as the gradient of a layer's weight is, is computed that way.
-
     const bool swapped = is_only_transposed(id);
-    Stage stage{{},
-                Gemm{node.dtype,
-                     node.shape[0],
-                     node.shape[1],
-                     node.shape[2],
-                     graph_[node.operands[0]].shape[2],
-                     {},
-                     {}}};
+    Gemm gemm{node.dtype, node.shape[0], node.shape[1], node.shape[2], graph_[node.operands[0]].shape[2], {},
+              {}};
+    Stage stage;
     for (const int x : {node.operands[swapped ? 1 : 0], node.operands[swapped ? 0 : 1]}) {
       const Shape& shape = graph_[x].shape;
       if (!as_gemm_operand(shape, in_memory(x).layout.strides)) store(x);
       const ir::Window window = swapped ? ir::Window::transposition(shape) : ir::Window::whole(shape);
       const Access& access = value(x).loads[0];
-      (stage.kernel.loads.empty() ? stage.gemm->a : stage.gemm->b) =
+      (stage.kernel.loads.empty() ? gemm.a : gemm.b) =
           *as_gemm_operand(window.shape, access.layout.through(window).strides);
       stage.kernel.loads.push_back(access);
     }
-    if (swapped) std::swap(stage.gemm->m, stage.gemm->n);
-    const Shape stored{node.shape[0], stage.gemm->m, stage.gemm->n};
+    if (swapped) std::swap(gemm.m, gemm.n);
+    const Shape stored{node.shape[0], gemm.m, gemm.n};
     Access place = allocate(stored, node.dtype);
     stage.kernel.stores = {{place}};
+    stage.call = gemm;
     staged_.stages.push_back(std::move(stage));
     if (swapped) place.layout = place.layout.through(ir::Window::transposition(stored));
     return loaded(node.shape, place);

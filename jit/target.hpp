@@ -4,9 +4,11 @@
 
 #include <sinter/ir/dtype.hpp>
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <variant>
 
 namespace sinter::jit {
 
@@ -19,6 +21,8 @@ struct Target {
   int multiprocessors = 1;  ///< CUDA only. CPU plans ignore the thread count, so that results do too.
   bool gemm_f32 = false;    ///< Whether a library multiplies matrices of this type.
   bool gemm_f64 = false;
+  bool convolution_f32 = false;  ///< Whether a library convolves images of this type.
+  bool convolution_f64 = false;
 
   /// About how many elements must be in work at once for all of the machine to be in use.
   [[nodiscard]] std::int64_t busy_elements() const {
@@ -60,5 +64,30 @@ struct Gemm {
 
   auto operator<=>(const Gemm&) const = default;
 };
+
+/// A 2-D cross-correlation y of images x with filters w, or one of its gradients. No size is 0.
+///
+/// All three have their channels last and no gaps: x is (batch, input, in_channels), w is
+/// (out_channels, filter, in_channels / groups) and y is (batch, output, out_channels).
+struct Convolution {
+  /// What is made, and from what, in the order of the call's arguments.
+  enum class Pass {
+    forward,          ///< x, w -> y
+    input_gradient,   ///< dy, w -> dx
+    weight_gradient,  ///< x, dy -> dw
+  };
+
+  using Pair = std::array<std::int64_t, 2>;  ///< Height, then width.
+
+  Pass pass = Pass::forward;
+  ir::DType dtype = ir::DType::f32;
+  std::int64_t batch = 0, in_channels = 0, out_channels = 0, groups = 1;
+  Pair input{}, filter{}, output{}, stride{1, 1}, padding{}, dilation{1, 1};
+
+  auto operator<=>(const Convolution&) const = default;
+};
+
+/// Work for a vendor library. Its arguments are the addresses of its operands, then that of its result.
+using LibraryCall = std::variant<Gemm, Convolution>;
 
 }  // namespace sinter::jit

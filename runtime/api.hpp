@@ -5,6 +5,7 @@
 #include <sinter/ir/program.hpp>
 #include <sinter/runtime/device.hpp>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -24,7 +25,7 @@ namespace sinter {
 /// Totals since the program started.
 struct Stats {
   std::int64_t launches = 0;       ///< Of generated kernels. An interpreted program counts as one.
-  std::int64_t library_calls = 0;  ///< Matrix products done by a vendor library.
+  std::int64_t library_calls = 0;  ///< Matrix products and convolutions done by a vendor library.
   std::int64_t compilations = 0;   ///< Kernels compiled.
   std::int64_t disk_hits = 0;      ///< Kernels found in the cache directory.
   std::int64_t allocations = 0;    ///< Blocks of tensor memory taken from the system or the driver.
@@ -95,11 +96,26 @@ struct RandomState {
 RandomState random_state();
 void set_random_state(RandomState state);
 
+/// A plain number that decides what a function does, such as whether a layer is in training.
+struct Switch {
+  std::atomic<std::int64_t> position{0};
+};
+
+using SwitchRef = std::shared_ptr<Switch>;
+
+/// The switch's position. A compiled function keeps a trace for each position that it has met.
+std::int64_t consult(const SwitchRef& which);
+/// `caller` is the public function to name if this is done while tracing, which is an error.
+void turn(const SwitchRef& which, std::int64_t position, const char* caller);
+
 /// The mutable cell behind a `Parameter` or a `State`. Its value is always computed, and dense.
 struct Variable {
   ValueRef value;
-  int rebindings =
-      0;  ///< How often an assignment has taken it from, or given it to, a `Parameter` or `State`.
+  /// How often an assignment has taken it from, or given it to, a `Parameter` or `State`.
+  int rebindings = 0;
+  /// 0 if all of it is trained, 1 if none. Each new `frozen_elements` comes with a new, higher position.
+  SwitchRef frozen = std::make_shared<Switch>();
+  ValueRef frozen_elements{};  ///< A mask, if only a part is frozen.
 };
 
 using VariableRef = std::shared_ptr<Variable>;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/ir/dtype.hpp>
+#include <sinter/ir/error.hpp>
 #include <sinter/jit/target.hpp>
 
 #include <cstddef>
@@ -47,8 +48,20 @@ class Backend {
   virtual std::vector<KernelHandle> load(std::span<const jit::KernelSource> sources) = 0;
   virtual void launch(KernelHandle kernel, const jit::Grid& grid, std::span<const ir::Word> arguments) = 0;
   virtual void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) = 0;
+  /// Only for the types that `target` names.
+  virtual void convolve(const jit::Convolution& /*convolution*/, const void* /*a*/, const void* /*b*/,
+                        void* /*result*/) {
+    throw DeviceError("this device has no library for convolutions");
+  }
 
-  /// Records, without running them, the launches and products that `issue` makes; each must have been
+  void call(const jit::LibraryCall& work, std::span<const ir::Word> arguments) {
+    const auto address = [&](std::size_t i) { return ir::from_word<void*>(arguments[i]); };
+    if (const auto* product = std::get_if<jit::Gemm>(&work))
+      return gemm(*product, address(0), address(1), address(2));
+    convolve(std::get<jit::Convolution>(work), address(0), address(1), address(2));
+  }
+
+  /// Records, without running them, the launches and library calls that `issue` makes; each must have been
   /// run once before. Returns null, without calling `issue`, on a device that gains nothing from it.
   virtual std::unique_ptr<Recording> record(const std::function<void()>& /*issue*/) { return nullptr; }
 };

@@ -13,8 +13,15 @@ namespace sinter::runtime {
 struct TraceCache::Entries {
   bool checks = false;
   std::mutex mutex;
-  LruCache<std::shared_ptr<const Recipe>> recipes{64};
+  LruCache<std::vector<std::shared_ptr<const Recipe>>> recipes{64};  ///< They differ in their guards.
 };
+
+inline bool guards_hold(const std::shared_ptr<const Recipe>& recipe) {
+  return std::all_of(recipe->guards.begin(), recipe->guards.end(), [](const Recipe::Guard& guard) {
+    const SwitchRef which = guard.which.lock();
+    return which && which->position == guard.position;
+  });
+}
 
 /// False once a variable that the recipe uses has been destroyed, replaced, or moved to another device.
 inline bool is_current(const Recipe& recipe) {
@@ -78,12 +85,18 @@ SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, 
   }
 
   std::unique_lock lock(entries_->mutex);
-  std::shared_ptr<const Recipe> recipe = entries_->recipes[signature];
+  const auto& known = entries_->recipes[signature];
+  const auto found = std::find_if(known.begin(), known.end(), guards_hold);
+  std::shared_ptr<const Recipe> recipe = found == known.end() ? nullptr : *found;
   lock.unlock();  // Tracing runs the user's code.
   if (!recipe || !is_current(*recipe)) {
+    constexpr std::size_t most_variants = 4;
     recipe = std::make_shared<Recipe>(trace_function(arguments, function, Trace::Captures::refused));
     lock.lock();
-    entries_->recipes[signature] = recipe;
+    auto& variants = entries_->recipes[signature];
+    std::erase_if(variants, guards_hold);
+    if (variants.size() == most_variants) variants.erase(variants.begin());
+    variants.push_back(recipe);
     lock.unlock();
   } else if (entries_->checks) {
     require_same_trace(*recipe, trace_function(arguments, function, Trace::Captures::refused));

@@ -18,7 +18,7 @@ class Executable {
   Executable(jit::Plan plan, DeviceState& device) : plan_(std::move(plan)), device_(device) {
     std::vector<jit::KernelSource> sources;
     for (jit::Step& step : plan_.steps) {
-      if (!step.gemm) sources.push_back(std::move(step.source));
+      if (!step.call) sources.push_back(std::move(step.source));
     }
     if (!sources.empty()) kernels_ = device.backend.load(sources);
   }
@@ -109,9 +109,8 @@ class Executable {
     for (const jit::Step& step : plan_.steps) {
       words_.clear();
       for (const jit::Argument& argument : step.arguments) words_.push_back(bind(argument));
-      const auto pointer = [&](std::size_t i) { return ir::from_word<void*>(words_[i]); };
-      if (step.gemm) {
-        device_.backend.gemm(*step.gemm, pointer(0), pointer(1), pointer(2));
+      if (step.call) {
+        device_.backend.call(*step.call, words_);
       } else {
         device_.backend.launch(*kernel++, step.grid, words_);
       }

@@ -8,6 +8,17 @@
 
 namespace sinter::runtime {
 
+inline std::string describe(const jit::Gemm& gemm) {
+  return ir::text(gemm.batch, " x matmul of ", Shape{gemm.m, gemm.k}, " and ", Shape{gemm.k, gemm.n});
+}
+
+inline std::string describe(const jit::Convolution& c) {
+  constexpr const char* passes[] = {"", "input gradient of the ", "weight gradient of the "};
+  return ir::text(passes[static_cast<int>(c.pass)], "convolution of ",
+                  Shape{c.batch, c.in_channels, c.input[0], c.input[1]}, " and ",
+                  Shape{c.out_channels, c.in_channels / c.groups, c.filter[0], c.filter[1]});
+}
+
 SINTER_DEFINITION std::string explain(const RoutineRef& statement, Values leaves,
                                       std::span<const ir::Attribute> attributes) {
   const Application application = merge_equal_leaves(statement, std::move(leaves), attributes);
@@ -37,9 +48,9 @@ SINTER_DEFINITION std::string explain(const RoutineRef& statement, Values leaves
       ir::text("On ", device, ": ", plan.steps.size(), plan.steps.size() == 1 ? " step and " : " steps and ",
                plan.arena_bytes, " bytes of temporaries.\n");
   for (const jit::Step& step : plan.steps) {
-    if (step.gemm) {
-      report += ir::text("\nlibrary call: ", step.gemm->batch, " x matmul of ",
-                         Shape{step.gemm->m, step.gemm->k}, " and ", Shape{step.gemm->k, step.gemm->n}, '\n');
+    if (step.call) {
+      report += ir::text(
+          "\nlibrary call: ", std::visit([](const auto& call) { return describe(call); }, *step.call), '\n');
     } else {
       // The formula and the entry point. The helpers that lie between are the same in every kernel.
       const std::string& code = step.source.code;

@@ -38,6 +38,11 @@ inline Recipe trace_function(const Values& arguments, const Traceable& function,
   Recipe recipe = std::move(trace).finish(std::move(outcome.results));
   recipe.form = std::move(outcome.form);
   if (!recipe.device) recipe.device = default_device();
+  if (Trace* outer = restore.outside.trace) {
+    for (const auto& [which, position] : recipe.guards) {
+      if (const SwitchRef alive = which.lock()) outer->guard(alive, position);
+    }
+  }
   return recipe;
 }
 

@@ -10,6 +10,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -28,11 +29,18 @@ struct Recipe {
     ValueRef value{};
   };
 
+  /// A switch that was consulted, and where it stood.
+  struct Guard {
+    std::weak_ptr<Switch> which;
+    std::int64_t position;
+  };
+
   RoutineRef routine;  ///< Its outputs are the results, then the new value of each of `writes`.
   std::vector<Input> inputs;
   std::vector<ir::Attribute> attributes;
   std::vector<Shape> shapes;
   std::vector<std::weak_ptr<Variable>> writes;
+  std::vector<Guard> guards;
   std::optional<Device> device;
   std::int64_t random_draws = 0;
   std::vector<std::function<void()>> actions;
@@ -91,6 +99,10 @@ class Trace {
                      add_input({Recipe::Input::Kind::random_draw}, like)};
     }
     return {random_key_, std::exchange(recipe_.random_draws, recipe_.random_draws + count)};
+  }
+
+  void guard(const SwitchRef& which, std::int64_t position) {
+    if (consulted_.insert(which).second) recipe_.guards.push_back({which, position});
   }
 
   void on_each_call(std::function<void()> action) { recipe_.actions.push_back(std::move(action)); }
@@ -176,6 +188,7 @@ class Trace {
   std::map<std::uint64_t, ValueRef> captured_;  // By serial.
   std::map<VariableRef, ValueRef> variables_;   // Each one's value at this point.
   std::vector<VariableRef> written_;
+  std::set<SwitchRef> consulted_;
   int writes_made_ = 0;
   RandomKey random_key_;
 };

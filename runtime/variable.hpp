@@ -1,4 +1,4 @@
-// Reading and writing the cells behind parameters and states.
+// Reading and writing the cells behind parameters, states and switches.
 #pragma once
 
 #include <sinter/runtime/host_data.hpp>
@@ -8,6 +8,20 @@
 #include <vector>
 
 namespace sinter::runtime {
+
+SINTER_DEFINITION std::int64_t consult(const SwitchRef& which) {
+  const std::int64_t position = which->position;
+  if (context.trace != nullptr) context.trace->guard(which, position);
+  return position;
+}
+
+SINTER_DEFINITION void turn(const SwitchRef& which, std::int64_t position, const char* caller) {
+  if (context.trace != nullptr) {
+    throw TraceError(ir::text(
+        caller, "() would run only while this function is traced. Call it before calling the function."));
+  }
+  which->position = position;
+}
 
 SINTER_DEFINITION VariableRef make_variable(const ValueRef& initial) {
   if (context.trace != nullptr) {

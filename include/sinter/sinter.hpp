@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/compile.hpp>
+#include <sinter/convolution.hpp>
 #include <sinter/creation.hpp>
 #include <sinter/custom_gradient.hpp>
 #include <sinter/custom_op.hpp>
@@ -18,14 +19,15 @@
 #include <sinter/manipulation.hpp>
 #include <sinter/matmul.hpp>
 #include <sinter/module.hpp>
-#include <sinter/nn/linear.hpp>
-#include <sinter/optim/adam.hpp>
-#include <sinter/optim/sgd.hpp>
+#include <sinter/nn.hpp>
+#include <sinter/optim.hpp>
 #include <sinter/pad.hpp>
 #include <sinter/parameter.hpp>
+#include <sinter/pooling.hpp>
 #include <sinter/print.hpp>
 #include <sinter/random.hpp>
 #include <sinter/reductions.hpp>
+#include <sinter/scan.hpp>
 #include <sinter/scans.hpp>
 #include <sinter/searching.hpp>
 #include <sinter/statistics.hpp>

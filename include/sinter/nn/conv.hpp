@@ -1,0 +1,2 @@
+// Convolution layers.
+#pragma once

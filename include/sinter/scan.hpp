@@ -1,0 +1,2 @@
+// Recurrence.
+#pragma once

@@ -1,0 +1,1 @@
+# What can be proven of the CUDA kernels without a GPU.

@@ -1,0 +1,1 @@
+# The cache and the runtime under stress, in real processes.
