@@ -6,6 +6,7 @@
 #include <sinter/jit/target.hpp>
 
 #include <cstddef>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <span>
@@ -42,6 +43,10 @@ class Backend {
   virtual void upload(void* device, const void* host, std::size_t bytes) = 0;
   /// Waits for queued work, then copies.
   virtual void download(void* host, const void* device, std::size_t bytes) = 0;
+  /// Queues a copy between two ranges of this device that do not overlap.
+  void copy(void* to, const void* from, std::size_t bytes) {
+    if (bytes > 0) queue_copy(to, from, bytes);
+  }
   virtual void synchronize() = 0;
 
   /// Finds each kernel in memory or on disk, and compiles the rest together.
@@ -64,6 +69,9 @@ class Backend {
   /// Records, without running them, the launches and library calls that `issue` makes; each must have been
   /// run once before. Returns null, without calling `issue`, on a device that gains nothing from it.
   virtual std::unique_ptr<Recording> record(const std::function<void()>& /*issue*/) { return nullptr; }
+
+ private:
+  virtual void queue_copy(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
 };
 
 }  // namespace sinter::runtime

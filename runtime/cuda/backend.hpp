@@ -109,6 +109,12 @@ class CudaBackend final : public Backend {
  private:
   static constexpr std::int64_t max_blocks = std::numeric_limits<std::int32_t>::max();
 
+  void queue_copy(void* to, const void* from, std::size_t bytes) override {
+    queue_.enter();
+    driver_.check(driver_.copy_on_device, driver::address_of(to), driver::address_of(from), bytes,
+                  queue_.stream());
+  }
+
   [[nodiscard]] int toolkit() const {
     return jit::system::newest_toolkit(gpu_.capability, driver_.version());
   }

@@ -57,6 +57,7 @@ struct Api {
   Function<Result(void**, std::size_t)> mem_alloc_host{library, "cuMemAllocHost_v2"};
   Function<Result(Address, const void*, std::size_t, Stream)> copy_to_device{library, "cuMemcpyHtoDAsync_v2"};
   Function<Result(void*, Address, std::size_t, Stream)> copy_to_host{library, "cuMemcpyDtoHAsync_v2"};
+  Function<Result(Address, Address, std::size_t, Stream)> copy_on_device{library, "cuMemcpyDtoDAsync_v2"};
 
   Function<Result(Stream*, unsigned)> stream_create{library, "cuStreamCreate"};
   Function<Result(Stream)> stream_synchronize{library, "cuStreamSynchronize"};

@@ -83,6 +83,16 @@ TEST_CASE("uploads keep their values when the source is overwritten and the ring
   CHECK(x.read() == expected);
 }
 
+TEST_CASE("a copy on the device takes its turn in the queue") {
+  const DeviceArray<float> x(gpu(), {1, 2, 3}), y(gpu(), {0, 0, 0});
+  const runtime::KernelHandle kernel = load(affine_source(gpu(), 1));
+  launch_affine(gpu(), kernel, x, 2);
+  gpu().copy(y.data() + 1, x.data(), 2 * sizeof(float));
+  gpu().copy(nullptr, nullptr, 0);
+  launch_affine(gpu(), kernel, x, 2);
+  CHECK(y.read() == std::vector<float>{0, 3, 5});
+}
+
 TEST_CASE("every call works from a thread that has never used CUDA") {
   std::optional<DeviceArray<float>> x;
   runtime::KernelHandle kernel = nullptr;

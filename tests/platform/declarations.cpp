@@ -119,6 +119,7 @@ TEST_CASE_FIXTURE(Table<driver::Api>, "driver functions") {
   CHECK_FUNCTION(mem_alloc_host, cuMemAllocHost);
   CHECK_FUNCTION(copy_to_device, cuMemcpyHtoDAsync);
   CHECK_FUNCTION(copy_to_host, cuMemcpyDtoHAsync);
+  CHECK_FUNCTION(copy_on_device, cuMemcpyDtoDAsync);
   CHECK_FUNCTION(stream_create, cuStreamCreate);
   CHECK_FUNCTION(stream_synchronize, cuStreamSynchronize);
   CHECK_FUNCTION(event_create, cuEventCreate);
