@@ -23,6 +23,8 @@ struct Target {
   bool gemm_f64 = false;
   bool convolution_f32 = false;  ///< Whether a library convolves images of this type.
   bool convolution_f64 = false;
+  bool deterministic = false;  ///< Each run must give the same bits. Back ends leave this and the next unset.
+  bool tf32 = false;           ///< Libraries may round float operands to TF32.
 
   /// About how many elements must be in work at once for all of the machine to be in use.
   [[nodiscard]] std::int64_t busy_elements() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/runtime/api.hpp>
+#include <sinter/runtime/modes.hpp>
 #include <sinter/runtime/storage.hpp>
 
 #include <atomic>
@@ -50,6 +51,7 @@ struct Node : Application {
   }
 
   Device device;
+  Modes modes;
   std::vector<std::weak_ptr<Cell>> outputs;
   std::uint64_t serial = next_serial();  ///< Orders nodes as the program made them.
   std::uint64_t last_visit = 0;

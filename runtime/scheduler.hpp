@@ -25,7 +25,7 @@ inline bool is_aligned(const Cell& cell) {
 }
 
 /// Inputs that are still pending are taken to be dense.
-inline jit::Plan plan_for(const Application& application, Device device) {
+inline jit::Plan plan_for(const Application& application, Device device, Modes modes = {}) {
   std::vector<jit::InputSpec> specs;
   for (const ValueRef& input : application.inputs) {
     const Cell& cell = cell_of(input);
@@ -35,12 +35,16 @@ inline jit::Plan plan_for(const Application& application, Device device) {
   }
   const ir::Program& program = application.routine->expanded();
   const ir::Inference shapes(program, shapes_of(application.inputs), application.attributes);
-  return jit::make_plan(program, shapes, specs, state_of(device).backend.target());
+  jit::Target target = state_of(device).backend.target();
+  target.deterministic = modes.deterministic;
+  target.tf32 = modes.tf32;
+  return jit::make_plan(program, shapes, specs, target);
 }
 
 /// Everything that a plan depends on, but for its routine.
 inline Key plan_key(const Node& node) {
-  Key key{static_cast<std::int64_t>(node.device.kind()), node.device.index()};
+  Key key{static_cast<std::int64_t>(node.device.kind()), node.device.index(), node.modes.deterministic,
+          node.modes.tf32};
   key.reserve(8 * (node.inputs.size() + node.attributes.size()));
   for (const ValueRef& input : node.inputs) {
     const Cell& cell = cell_of(input);
@@ -71,7 +75,8 @@ inline std::vector<Storage> execute(const Node& node) {
   std::shared_ptr<Executable>& executable = node.routine->executables[plan_key(node)];
   try {
     if (!executable)
-      executable = std::make_shared<Executable>(plan_for(node, node.device), state_of(node.device));
+      executable =
+          std::make_shared<Executable>(plan_for(node, node.device, node.modes), state_of(node.device));
   } catch (const jit::cpu::NoCompiler& error) {
     ir::warn_once("compiler", ir::text("interpreting, which is very slow. ", error.what()));
     return interpret(node);

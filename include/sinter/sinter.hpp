@@ -18,6 +18,7 @@
 #include <sinter/losses.hpp>
 #include <sinter/manipulation.hpp>
 #include <sinter/matmul.hpp>
+#include <sinter/modes.hpp>
 #include <sinter/module.hpp>
 #include <sinter/nn.hpp>
 #include <sinter/optim.hpp>

@@ -1,0 +1,18 @@
+// Process-wide trades between speed and exactness. Each applies to the statements, and the calls of compiled
+// functions, that come after it is set.
+#pragma once
+
+namespace sinter {
+
+/// Makes a program give the same bits at each run on one machine, at some cost in speed on a GPU: additions
+/// happen in a fixed order, and no algorithm is chosen by timing. The CPU is always deterministic.
+/// It starts as SINTER_DETERMINISTIC says, or else off.
+void set_deterministic(bool on);
+bool is_deterministic();
+
+/// Lets float matrix products and convolutions on a GPU round their operands to 10 bits of mantissa and use
+/// tensor cores. It starts as SINTER_TF32 says, or else off.
+void set_tf32(bool allowed);
+bool is_tf32_allowed();
+
+}  // namespace sinter
