@@ -32,20 +32,6 @@ auto parameter_type() {
   }
 }
 
-/// Whether `X` can really be copied: a vector claims so even when its elements cannot.
-template <class X>
-constexpr bool is_copyable() {
-  if constexpr (is_a<X, std::vector>) {
-    return is_copyable<typename X::value_type>();
-  } else if constexpr (Reflected<X>) {
-    return []<class... Members>(Reflection<Members...>*) {
-      return std::is_copy_constructible_v<X> && (is_copyable<Members>() && ...);
-    }(static_cast<decltype(std::declval<X&>().sinter_members())*>(nullptr));
-  } else {
-    return std::is_copy_constructible_v<X>;
-  }
-}
-
 /// An argument as a trace needs it: a copy whose tensors can be replaced or, for a module, a reference.
 template <class Parameter, class Argument>
 decltype(auto) hold(Argument& argument) {
@@ -97,7 +83,7 @@ struct CallSite {
         if constexpr (!std::is_reference_v<Held>) tensors.push_back(leaf.handle());
       } else if constexpr (VariableLike<Leaf>) {
         sign(leaf.has_value() ? leaf.identity().get() : nullptr);
-      } else if constexpr (std::is_same_v<Leaf, runtime::VariableRef>) {
+      } else if constexpr (HandleLeaf<Leaf>) {
         sign(leaf.get());
       } else {
         static_assert(

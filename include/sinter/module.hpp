@@ -3,7 +3,10 @@
 
 #include <sinter/detail/walk.hpp>
 
+#include <cstdint>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 /// Put this in a struct to list the members that hold parameters, states or other modules; vectors, arrays
@@ -29,9 +32,9 @@ struct NamedVariable {
 template <class Module, class Visit>
 void for_each_variable(const Module& module, const Visit& visit) {
   walk(module, [&]<class Leaf>(const Leaf& leaf, const Path& path) {
-    static_assert(
-        VariableLike<Leaf> || TensorLeaf<Leaf> || std::is_scalar_v<Leaf> || std::is_same_v<Leaf, Length>,
-        "sinter: this is not a module. List its members with SINTER_MODULE(Type, member, ...).");
+    static_assert(VariableLike<Leaf> || TensorLeaf<Leaf> || std::is_scalar_v<Leaf> || PlainLeaf<Leaf> ||
+                      std::is_same_v<Leaf, runtime::SwitchRef>,
+                  "sinter: this is not a module. List its members with SINTER_MODULE(Type, member, ...).");
     if constexpr (VariableLike<Leaf>) {
       if (leaf.has_value()) visit(leaf, path);
     }
@@ -52,7 +55,47 @@ std::vector<NamedVariable> variables_of(const Owner& owner) {
   }
 }
 
+/// Calls `visit(parameter, path)` for each `Parameter`; for a tied one, only under its first name.
+template <class Module, class Visit>
+void for_each_distinct_parameter(const Module& module, const Visit& visit) {
+  std::set<const runtime::Variable*> seen;
+  for_each_variable(module, [&]<class Leaf>(const Leaf& variable, const Path& path) {
+    if constexpr (is_a<Leaf, Parameter>) {
+      if (seen.insert(variable.identity().get()).second) visit(variable, path);
+    }
+  });
+}
+
 }  // namespace detail
+
+/// Another handle to the same `Parameter` or `State`: `head.weight = tie(embedding.weight)`. It gets the sum
+/// of both uses' gradients, and is updated once.
+template <detail::VariableLike Variable>
+std::remove_const_t<Variable> tie(Variable& variable) {
+  return std::remove_const_t<Variable>(variable.identity());
+}
+
+/// The module's parameters in order, each tied to the module's own and listed once.
+template <class T = float, class Module>
+std::vector<std::pair<std::string, Parameter<T>>> named_parameters(const Module& module) {
+  std::vector<std::pair<std::string, Parameter<T>>> named;
+  detail::for_each_distinct_parameter(module, [&]<class U>(const Parameter<U>& parameter,
+                                                           const detail::Path& path) {
+    static_assert(std::is_same_v<U, T>,
+                  "sinter::named_parameters: name the parameters' type, as in named_parameters<double>(m).");
+    named.emplace_back(path.text(), Parameter<T>(parameter.identity()));
+  });
+  return named;
+}
+
+/// How many numbers the module's parameters hold. A tied parameter counts once.
+template <class Module>
+std::int64_t parameter_count(const Module& module) {
+  std::int64_t count = 0;
+  detail::for_each_distinct_parameter(
+      module, [&](const auto& parameter, const detail::Path& /*path*/) { count += parameter.size(); });
+  return count;
+}
 
 /// Moves a module's or an optimizer's variables to `device`. If that fails, none has moved.
 template <class Module>

@@ -1,6 +1,7 @@
 // All of Sinter but for files, which are in <sinter/io.hpp>.
 #pragma once
 
+#include <sinter/clone.hpp>
 #include <sinter/compile.hpp>
 #include <sinter/convolution.hpp>
 #include <sinter/creation.hpp>
@@ -21,6 +22,7 @@
 #include <sinter/modes.hpp>
 #include <sinter/module.hpp>
 #include <sinter/nn.hpp>
+#include <sinter/normalization.hpp>
 #include <sinter/optim.hpp>
 #include <sinter/pad.hpp>
 #include <sinter/parameter.hpp>

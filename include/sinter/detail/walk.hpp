@@ -40,8 +40,9 @@ struct Reflection {
   std::string_view names;
   boost::hana::basic_tuple<Members*...> members;
 
-  /// Removes the first name from `names`.
+  /// Removes the first name from `names`. Members that have none go by number.
   std::string_view next_name() {
+    if (names.empty()) return {};
     names.remove_prefix(names.find_first_not_of(", "));
     const std::string_view name = names.substr(0, names.find_first_of(", "));
     names.remove_prefix(name.size());
@@ -71,6 +72,10 @@ struct Length {
   std::size_t value;
 };
 
+/// A map whose keys name members of the module that lists it: "weight_ih_l0", not "weights.weight_ih_l0".
+template <class Map>
+struct Spliced : Map {};
+
 /// Calls `visit(leaf, path)` for each leaf, in order.
 template <class X, class Visit>
 void walk(X& x, const Visit& visit, const Path& path = {}) {
@@ -78,9 +83,11 @@ void walk(X& x, const Visit& visit, const Path& path = {}) {
   const auto element = [&](auto& child) { walk(child, visit, {&path, {}, index++}); };
   if constexpr (Reflected<X>) {
     auto reflection = x.sinter_members();
-    boost::hana::unpack(reflection.members, [&](auto*... members) {
-      (walk(*members, visit, {&path, reflection.next_name()}), ...);
-    });
+    const auto member = [&]<class Member>(Member& child) {
+      const Path own{&path, reflection.next_name(), index++};
+      walk(child, visit, is_a<std::remove_const_t<Member>, Spliced> ? path : own);
+    };
+    boost::hana::unpack(reflection.members, [&](auto*... members) { (member(*members), ...); });
   } else if constexpr (is_a<std::remove_const_t<X>, std::optional>) {
     const Length length{x.has_value() ? 1U : 0U};
     visit(length, path);
@@ -110,6 +117,26 @@ void walk(X& x, const Visit& visit, const Path& path = {}) {
     std::apply([&](auto&... children) { (element(children), ...); }, x);
   } else {
     visit(x, path);
+  }
+}
+
+/// Whether `X` can really be copied: a container claims so even when its elements cannot.
+template <class X>
+constexpr bool is_copyable() {
+  if constexpr (Reflected<X>) {
+    return []<class... Members>(Reflection<Members...>*) {
+      return std::is_copy_constructible_v<X> && (is_copyable<Members>() && ...);
+    }(static_cast<decltype(std::declval<X&>().sinter_members())*>(nullptr));
+  } else if constexpr (requires { typename X::mapped_type; }) {
+    return is_copyable<typename X::mapped_type>();
+  } else if constexpr (requires { typename X::value_type; }) {
+    return std::is_copy_constructible_v<X> && is_copyable<typename X::value_type>();
+  } else if constexpr (is_a<X, std::tuple> || is_a<X, std::pair>) {
+    return []<std::size_t... I>(std::index_sequence<I...>) {
+      return std::is_copy_constructible_v<X> && (is_copyable<std::tuple_element_t<I, X>>() && ...);
+    }(std::make_index_sequence<std::tuple_size_v<X>>{});
+  } else {
+    return std::is_copy_constructible_v<X>;
   }
 }
 
@@ -144,12 +171,15 @@ template <class Leaf>
 concept PlainLeaf = std::is_arithmetic_v<Leaf> || std::is_enum_v<Leaf> || std::is_same_v<Leaf, Length> ||
                     std::is_same_v<Leaf, Device>;
 
+/// A leaf that stands for something shared, and is told from others by its address.
+template <class Leaf>
+concept HandleLeaf = std::is_same_v<Leaf, runtime::VariableRef> || std::is_same_v<Leaf, runtime::SwitchRef>;
+
 /// A transform would pass over a tensor that the walk cannot see, and give a wrong result.
 template <class X>
 void require_visible(const X& x) {
   walk(x, []<class Leaf>(const Leaf& /*leaf*/, const Path& /*path*/) {
-    static_assert(TensorLeaf<Leaf> || PlainLeaf<Leaf> || VariableLike<Leaf> ||
-                      std::is_same_v<Leaf, runtime::VariableRef>,
+    static_assert(TensorLeaf<Leaf> || PlainLeaf<Leaf> || VariableLike<Leaf> || HandleLeaf<Leaf>,
                   "sinter: a transform sees only tensors, numbers, tuples, vectors, std::map and structs "
                   "with a SINTER_MODULE.");
   });

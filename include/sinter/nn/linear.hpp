@@ -18,6 +18,9 @@ struct LinearOptions {
 /// x Wᵀ + b over the last axis of x. As in PyTorch, both start uniform within ±1/sqrt(inputs).
 template <class T = float>
 struct Linear {
+  /// A layer with no parameters yet, to be assigned to.
+  Linear() = default;
+
   Linear(std::int64_t inputs, std::int64_t outputs, LinearOptions options = {},
          ir::Location at = ir::Location::here()) {
     const double bound = inputs > 0 ? 1 / std::sqrt(static_cast<double>(inputs)) : 0;
