@@ -1,11 +1,10 @@
 // Reverse-mode differentiation. Gradients are recorded only inside these functions, which nest to any order.
 #pragma once
 
-#include <sinter/module.hpp>
+#include <sinter/gradients.hpp>
 
 #include <algorithm>
 #include <functional>
-#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -13,8 +12,14 @@
 namespace sinter {
 namespace detail {
 
-inline runtime::ValueRef filled_like(const runtime::ValueRef& like, double value) {
-  return runtime::filled(like->shape, like->dtype, ir::literal_word(like->dtype, value), like->device);
+/// The parameters of a module, in the order in which it lists them.
+template <class Module>
+std::vector<NamedVariable> parameters_of(const Module& module) {
+  std::vector<NamedVariable> parameters;
+  for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& path) {
+    if constexpr (is_a<Variable, Parameter>) parameters.push_back({path.text(), variable.identity()});
+  });
+  return parameters;
 }
 
 template <class Loss>
@@ -92,56 +97,9 @@ Primals in_place_of(Primals primals, const runtime::Values& gradients) {
 
 }  // namespace detail
 
-/// The gradients of a loss, by parameter.
-class Gradients {
- public:
-  /// Zeros for a parameter that the loss does not depend on.
-  template <class T>
-  Tensor<T> operator[](const Parameter<T>& parameter) const {
-    if (runtime::ValueRef gradient = find(parameter.identity())) return Tensor<T>(std::move(gradient));
-    if (place_of(parameter.identity()) == parameters_.size()) {
-      throw Error(
-          "there is no gradient for this parameter: it is not in the module that value_and_grad was given.");
-    }
-    return Tensor<T>(detail::filled_like(parameter.identity()->value, 0));
-  }
-
-  /// Whether the loss depends on `parameter`.
-  template <class T>
-  [[nodiscard]] bool contains(const Parameter<T>& parameter) const {
-    return find(parameter.identity()) != nullptr;
-  }
-
-  // The rest is for Sinter's own use. Gradients can pass into and out of compiled functions.
-
-  Gradients(std::vector<runtime::VariableRef> sorted_parameters, const runtime::Values& gradients)
-      : parameters_(std::move(sorted_parameters)) {
-    for (const runtime::ValueRef& gradient : gradients) {
-      gradients_.push_back(gradient ? std::optional(detail::AnyTensor{gradient}) : std::nullopt);
-    }
-  }
-
-  [[nodiscard]] runtime::ValueRef find(const runtime::VariableRef& parameter) const {
-    const std::size_t place = place_of(parameter);
-    return place < parameters_.size() && gradients_[place] ? gradients_[place]->value : nullptr;
-  }
-
-  SINTER_MODULE(Gradients, parameters_, gradients_);
-
- private:
-  [[nodiscard]] std::size_t place_of(const runtime::VariableRef& parameter) const {
-    const auto found = std::lower_bound(parameters_.begin(), parameters_.end(), parameter);
-    return found != parameters_.end() && *found == parameter
-               ? static_cast<std::size_t>(found - parameters_.begin())
-               : parameters_.size();
-  }
-
-  std::vector<runtime::VariableRef> parameters_;
-  std::vector<std::optional<detail::AnyTensor>> gradients_;
-};
-
 /// Calls `loss()`, and returns its scalar result and the gradients of the parameters in `module`: a module, a
 /// single `Parameter`, or a container or `std::tie` of those. Throws if the loss depends on none of them.
+/// Nothing is computed for a frozen parameter.
 /// `loss` may return a pair or a tuple: its first entry is differentiated, and all of it is returned.
 template <class Module, std::invocable Loss>
 auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Location::here()) {
@@ -151,22 +109,24 @@ auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Loc
                               if constexpr (detail::is_a<Variable, Parameter>)
                                 parameters.push_back(variable.identity());
                             });
-  std::sort(parameters.begin(), parameters.end());
+  Gradients gradients(parameters);
+  const std::vector<runtime::VariableRef> trained = gradients.unfrozen();
+  if (trained.empty() && !parameters.empty())
+    throw TraceError(ir::text("value_and_grad: every parameter is frozen. Call unfreeze on some.", at));
 
   const auto [value, tape] = [&] {
     runtime::GradientScope scope;
-    for (const runtime::VariableRef& parameter : parameters) scope.watch(parameter);
+    for (const runtime::VariableRef& parameter : trained) scope.watch(parameter);
     return std::pair(detail::settle(std::forward<Loss>(loss)()), scope.tape());
   }();
-  const runtime::Values gradients =
-      detail::backward_from(detail::loss_in(value), *tape, "value_and_grad", at);
-  if (std::all_of(gradients.begin(), gradients.end(), std::logical_not<>())) {
-    throw TraceError(
-        ir::text("value_and_grad: the loss depends on none of the parameters. Run the model inside the "
-                 "function, not before it.",
-                 at));
+  const runtime::Values found = detail::backward_from(detail::loss_in(value), *tape, "value_and_grad", at);
+  if (std::all_of(found.begin(), found.end(), std::logical_not<>())) {
+    throw TraceError(ir::text("value_and_grad: the loss depends on none of the parameters",
+                              trained.size() < gradients.entries().size() ? " that are not frozen" : "",
+                              ". Run the model inside the function, not before it.", at));
   }
-  return std::pair(value, Gradients(std::move(parameters), gradients));
+  for (std::size_t i = 0; i < trained.size(); ++i) gradients.set(trained[i], found[i]);
+  return std::pair(value, std::move(gradients));
 }
 
 /// A function that gives the scalar result of `function` and its gradient with respect to the first argument:

@@ -76,7 +76,7 @@ template <class Function, class Arguments>
   return detail::check_diagonal(subject, options);
 }
 
-/// Probes a few random weights of each parameter; `module` and `loss` are as for `value_and_grad`. Each call
+/// Probes a few random weights of each unfrozen parameter; `module` and `loss` are as for `value_and_grad`. Each call
 /// of `loss` sees the same random numbers and states. The generator and every variable in `module` end
 /// exactly as they were, even if `loss` throws.
 template <class Module, std::invocable Loss>
@@ -87,10 +87,10 @@ template <class Module, std::invocable Loss>
   const auto [value, found] = start.undoing([&] { return value_and_grad(module, loss, at); });
 
   std::vector<detail::NamedVariable> parameters;
-  detail::for_each_variable(module, [&]<class Variable>(const Variable& variable, const detail::Path& path) {
-    if constexpr (detail::is_a<Variable, Parameter>)
-      parameters.push_back({path.parent != nullptr ? path.text() : "the parameter", variable.identity()});
-  });
+  for (const auto& [name, parameter] : detail::parameters_of(module)) {
+    if (!detail::is_wholly_frozen(parameter))
+      parameters.push_back({name.empty() ? "the parameter" : name, parameter});
+  }
   runtime::Values gradients;
   for (const detail::NamedVariable& parameter : parameters)
     gradients.push_back(found.find(parameter.variable));

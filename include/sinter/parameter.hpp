@@ -4,10 +4,18 @@
 #include <sinter/creation.hpp>
 
 #include <concepts>
+#include <cstdint>
 #include <utility>
 
 namespace sinter {
 namespace detail {
+
+/// The positions of a variable's `frozen` switch. Each higher one stands for a mask.
+inline constexpr std::int64_t none_frozen = 0, all_frozen = 1;
+
+inline bool is_wholly_frozen(const runtime::VariableRef& variable) {
+  return runtime::consult(variable->frozen) == all_frozen;
+}
 
 /// An expression takes a variable's value at the moment that it is built. Variables cannot be copied, so
 /// two never alias by accident, and one keeps its identity when moved.

@@ -167,8 +167,8 @@ TEST_CASE("what follows the model has a section each, and can be left out") {
 
   optim::Adam adam(other);
   check_mentions(refusal_of(scratch / "file", other, adam),
-                 {"missing from the file: \"optimizer.a.exp_avg\"", "; and 1 more",
-                  "unexpected in the file: \"optimizer.momentum\""});
+                 {"missing from the file: \"optimizer.a.exp_avg\"", "; and 3 more",
+                  "unexpected in the file: \"optimizer.dampening\""});
 }
 
 TEST_CASE("a file that does not fit changes nothing, and every difference is named") {

@@ -1,11 +1,11 @@
-"""Writes expected.txt: what PyTorch, in float64, gives for the ops and optimizers under test.
+"""Writes expected.txt: what PyTorch, in float64, gives for the ops under test.
 
 Run it after changing an example. The tests read only the file, and so need no PyTorch.
 """
 
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import torch
@@ -172,39 +172,17 @@ def products() -> Iterator[Example]:
     yield op("tanh(matmul(a, a) + b)", lambda a, b: (a @ a + b).tanh(), (3, 3), (3,))
 
 
-def training(name: str, optimizer_type: Callable[..., torch.optim.Optimizer], **options: object) -> Example:
-    """A linear classifier before and after five steps."""
-    x, weight, bias = draw("training", ((4, 3), (2, 3), (2,)))
-    tensors = {"x": x, "weight": weight.clone(), "bias": bias.clone()}
-    optimizer = optimizer_type([weight.requires_grad_(), bias.requires_grad_()], **options)
-    for _ in range(5):
-        optimizer.zero_grad()
-        loss = functional.cross_entropy(functional.linear(x, weight, bias), torch.tensor([0, 1, 1, 0]))
-        torch.autograd.backward(loss)
-        optimizer.step()
-    return name, {**tensors, "trained_weight": weight, "trained_bias": bias}
-
-
-def optimizers() -> Iterator[Example]:
-    sgd, adam = torch.optim.SGD, torch.optim.Adam
-    yield training("SGD", sgd, lr=0.1)
-    yield training("SGD with momentum", sgd, lr=0.1, momentum=0.9)
-    yield training("SGD with everything", sgd, lr=0.1, momentum=0.8, weight_decay=0.05, nesterov=True)
-    yield training("Adam", adam)
-    yield training("Adam with everything", adam, lr=0.1, betas=(0.8, 0.9), eps=1e-3, weight_decay=0.05)
-    yield training("Adam with no averaging", adam, lr=0.1, betas=(0.0, 0.0))
-
-
-def main() -> None:
-    lines = [f"# Written by make_expected.py with PyTorch {torch.__version__}: name, shape : elements."]
-    for group in (elementwise, broadcasting, reductions, losses, views, joins, products, optimizers):
+def write(script: Path, groups: Iterable[Callable[[], Iterator[Example]]]) -> None:
+    """Writes the examples of make_NAME.py to NAME.txt."""
+    lines = [f"# Written by {script.name} with PyTorch {torch.__version__}: name, shape : elements."]
+    for group in groups:
         for heading, tensors in group():
             lines.append(f"> {heading}")
             for name, tensor in tensors.items():
                 elements = (f"{x:.15g}" for x in tensor.flatten().tolist())
                 lines.append(" ".join([name, *map(str, tensor.shape), ":", *elements]))
-    Path(__file__).with_name("expected.txt").write_text("\n".join(lines) + "\n")
+    script.with_name(script.stem.removeprefix("make_") + ".txt").write_text("\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":
-    main()
+    write(Path(__file__), (elementwise, broadcasting, reductions, losses, views, joins, products))

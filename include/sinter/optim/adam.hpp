@@ -1,64 +1,59 @@
-// Adam (Kingma and Ba, 2015).
+// Adam (Kingma and Ba, 2015), and its form with decoupled weight decay (Loshchilov and Hutter, 2019).
 #pragma once
 
-#include <sinter/optim/optimizer.hpp>
+#include <sinter/optim/terms.hpp>
 
 #include <array>
-#include <cstdint>
 
 namespace sinter {
 namespace detail {
 
+enum class Decay { in_gradient, decoupled };
+
+template <Decay Kind>
 struct AdamRule {
-  struct Options {
-    double lr = 1e-3;
-    std::array<double, 2> betas = {0.9, 0.999};
-    double eps = 1e-8;
-    double weight_decay = 0;
-  };
+  double lr = 1e-3;
+  std::array<double, 2> betas = {0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = Kind == Decay::decoupled ? 1e-2 : 0;
+  bool amsgrad = false;
+  double l1 = 0;
+  bool sparse = false;
 
-  template <class T>
-  struct Slots {
-    State<T> exp_avg, exp_avg_sq;
-    State<std::int64_t> step;
-    SINTER_MODULE(Slots, exp_avg, exp_avg_sq, step);
-  };
+  /// As `SINTER_MODULE`, but with a name for each of `betas`.
+  auto sinter_members() {
+    return reflect("lr, beta1, beta2, eps, weight_decay, amsgrad, l1, sparse", lr, betas[0], betas[1], eps,
+                   weight_decay, amsgrad, l1, sparse);
+  }
 
-  AdamRule(const Options& options, Device device)
-      : lr(setting("lr", options.lr, device)),
-        beta1(setting("betas[0]", options.betas[0], device, 1)),
-        beta2(setting("betas[1]", options.betas[1], device, 1)),
-        eps(setting("eps", options.eps, device)),
-        weight_decay(setting("weight_decay", options.weight_decay, device)) {}
+  void check() const {
+    for (const std::size_t i : {0U, 1U}) {
+      if (betas[i] < 1) continue;
+      throw Error(ir::text("optimizer: beta", i + 1, " is ", betas[i], ". It must be less than 1."));
+    }
+  }
 
-  template <class T>
-  [[nodiscard]] static Slots<T> slots_for(const Parameter<T>& parameter) {
-    return {zero_state<T>(parameter.shape(), parameter), zero_state<T>(parameter.shape(), parameter),
-            zero_state<std::int64_t>({}, parameter)};
+  [[nodiscard]] std::vector<optim::Slot> state() const {
+    if (amsgrad) return {"exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step"};
+    return {"exp_avg", "exp_avg_sq", "step"};
   }
 
   template <class T>
-  void update(Parameter<T>& parameter, const Tensor<T>& raw_gradient, Slots<T>& slots) const {
-    const Tensor<std::int64_t> step = slots.step + 1;
-    const auto correction = [&](const State<double>& beta) {
-      return Tensor<double>(-expm1(cast<double>(step) * log(beta)));
-    };
-    const auto average = [](const State<T>& old, const Tensor<T>& now, const State<double>& beta) {
-      return Tensor<T>(cast<T>(beta) * old + cast<T>(1 - beta) * now);
-    };
-    const Tensor<T> gradient = decayed(raw_gradient, parameter, weight_decay);
-    const Tensor<T> first = average(slots.exp_avg, gradient, beta1);
-    const Tensor<T> second = average(slots.exp_avg_sq, square(gradient), beta2);
+  static void update(optim::Update<T>& u) {
+    const Tensor<T> gradient = Kind == Decay::decoupled ? with_l1(u) : with_penalties(u);
+    const Tensor<T> first = average_in(u, "exp_avg", gradient, "beta1");
+    Tensor<T> second = average_in<T>(u, "exp_avg_sq", square(gradient), "beta2");
+    if (u.has("max_exp_avg_sq"))
+      second = u.state("max_exp_avg_sq") = maximum(u.state("max_exp_avg_sq"), second);
+    if constexpr (Kind == Decay::decoupled)
+      descend<T>(u, u.setting("lr"), weighted(u.setting("weight_decay"), u.parameter));
 
-    const auto deviation = sqrt(second) * cast<T>(rsqrt(correction(beta2))) + cast<T>(eps);
-    parameter.assign(parameter - cast<T>(lr / correction(beta1)) * (first / deviation));
-    slots.exp_avg.assign(first);
-    slots.exp_avg_sq.assign(second);
-    slots.step.assign(step);
+    const auto correction = [&](std::string_view beta) {
+      return -expm1(u.step() * log(u.precise_setting(beta)));
+    };
+    const Tensor<T> rate = cast<T>(u.precise_setting("lr") / correction("beta1"));
+    descend<T>(u, rate, first / (sqrt(second) * cast<T>(rsqrt(correction("beta2"))) + u.setting("eps")));
   }
-
-  State<double> lr, beta1, beta2, eps, weight_decay;
-  SINTER_MODULE(AdamRule, lr, beta1, beta2, eps, weight_decay);
 };
 
 }  // namespace detail
@@ -66,7 +61,10 @@ struct AdamRule {
 namespace optim {
 
 /// As `torch.optim.Adam`: `Adam optimizer(model, {.lr = 1e-3, .betas = {0.9, 0.999}})`.
-using Adam = detail::Optimizer<detail::AdamRule>;
+using Adam = Using<detail::AdamRule<detail::Decay::in_gradient>>;
+
+/// As `torch.optim.AdamW`: `AdamW optimizer(model, {.lr = 1e-3, .weight_decay = 0.01})`.
+using AdamW = Using<detail::AdamRule<detail::Decay::decoupled>>;
 
 }  // namespace optim
 }  // namespace sinter

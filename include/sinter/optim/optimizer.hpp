@@ -1,156 +1,243 @@
-// What all optimizers share: finding the parameters, keeping state for each, and fusing the updates.
+// What all optimizers share: finding the parameters, grouping them, and fusing their updates.
 #pragma once
 
 #include <sinter/grad.hpp>
-#include <sinter/ir/warning.hpp>
+#include <sinter/optim/update.hpp>
+#include <sinter/optim/watch.hpp>
 
-#include <algorithm>
-#include <functional>
-#include <limits>
+#include <concepts>
 #include <memory>
-#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-namespace sinter::detail {
+namespace sinter {
+namespace detail {
 
-/// A scalar setting. It is a `State`, so that changing it compiles nothing and a checkpoint holds it.
-inline Tensor<double> setting(std::string_view name, double value, Device device,
-                              double limit = std::numeric_limits<double>::infinity()) {
-  if (!(value >= 0 && value < limit)) {
-    throw Error(
-        ir::text("optimizer: ", name, " is ", value, ". It must be at least 0 and less than ", limit, '.'));
-  }
-  return Tensor<double>(runtime::upload({}, ir::DType::f64, &value, device));
-}
+/// Checks a rule's settings, and returns the slots that it keeps with them.
+using SlotsFor = std::vector<optim::Slot> (*)(const std::vector<double>& settings);
 
-/// Zeros on the parameter's device.
-template <class T, class Like>
-State<T> zero_state(const Shape& shape, const Like& parameter) {
-  return State<T>(Tensor<T>(runtime::filled(shape, ir::dtype_of<T>, 0, parameter.device())));
-}
+}  // namespace detail
 
-/// The gradient with the pull of weight decay added. A decay of 0 adds nothing, even to an infinite weight.
-template <class T>
-Tensor<T> decayed(const Tensor<T>& gradient, const Parameter<T>& parameter, const State<double>& decay) {
-  return gradient + ir::dispatch<ir::Chain>({}, cast<T>(decay), parameter);
-}
+namespace optim {
 
-/// `Rule` is a module of settings, with `lr` among them. It has `Options`, a module template `Slots<T>` for
-/// what it keeps per parameter, `slots_for(parameter)`, and `update(parameter, gradient, slots)`.
-template <class Rule>
+/// Any optimizer. Each can be moved into one of these with nothing lost, so a program can choose at run time.
+///
+/// Its parameters are in numbered groups. Group 0 has all that `add_group` has not taken.
 class Optimizer {
  public:
-  using Options = typename Rule::Options;
-
-  /// Trains the parameters that `module` has now. Moving the module later does no harm.
-  template <class Module>
-  explicit Optimizer(const Module& module, const Options& options = {}) : rule_(options, device_of(module)) {
-    for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& path) {
-      if constexpr (is_a<Variable, Parameter>) add(variable, path.text());
-    });
-  }
-
   /// Updates each parameter that has a gradient, in place where possible. Either all change or none does.
   void step(const Gradients& gradients, ir::Location at = ir::Location::here()) {
-    std::vector<std::int64_t> reached;
+    require_usable();
+    std::vector<std::int64_t> reached, missed;
     runtime::Values values;
-    for (std::size_t i = 0; i < entries_.size(); ++i) {
-      runtime::ValueRef gradient = gradients.find(entries_[i].parameter);
+    for (std::size_t i = 0; i < trained_.size(); ++i) {
+      if (detail::is_wholly_frozen(trained_[i].parameter)) continue;
+      runtime::ValueRef gradient = gradients.find(trained_[i].parameter);
+      (gradient ? reached : missed).push_back(static_cast<std::int64_t>(i));
       if (!gradient) continue;
-      require_same_device(entries_[i], at);
-      reached.push_back(static_cast<std::int64_t>(i));
+      require_same_device(trained_[i], at);
       values.push_back(std::move(gradient));
     }
     updates_.call(reached, std::move(values), [&](const runtime::Values& traced) {
-      for (std::size_t i = 0; i < traced.size(); ++i)
-        entries_[static_cast<std::size_t>(reached[i])].update(rule_, traced[i]);
+      revision_.consult();
+      for (std::size_t i = 0; i < traced.size(); ++i) {
+        const detail::Trained& trained = trained_[static_cast<std::size_t>(reached[i])];
+        trained.update(trained, groups_[trained.group], traced[i]);
+      }
       return runtime::Outcome{};
     });
-    runtime::on_each_call([watch = watch_, reached] { watch->count_step(reached); });
+    runtime::on_each_call([watch = watch_, reached, missed] { watch->count_step(reached, missed); });
   }
 
-  /// Changes the learning rate. Nothing is compiled or traced again.
-  void set_lr(double lr) {
-    runtime::write(rule_.lr.identity(), setting("lr", lr, rule_.lr.device()).handle());
+  /// Changes the learning rate, and each group's in proportion. Nothing is compiled or traced again.
+  void set_lr(double lr) { change(0, "lr", lr, "set_lr"); }
+  [[nodiscard]] double lr() const { return get("lr"); }
+
+  /// Changes a setting, in each group that does not have its own. Nothing is compiled or traced again, unless
+  /// the state that is kept changes, as when a momentum of 0 becomes 0.9.
+  void set(std::string_view name, double value) { set(0, name, value); }
+  [[nodiscard]] double get(std::string_view name) const { return get(0, name); }
+
+  /// Gives one group its own value of a setting.
+  void set(std::size_t group, std::string_view name, double value) { change(group, name, value, "set"); }
+
+  [[nodiscard]] double get(std::size_t group, std::string_view name) const {
+    const detail::Group& own = group_at(group);
+    if (name == "lr_scale" && own.lr_scale) return own.lr_scale->get();
+    return own.dial(name).get() * (name == "lr" && own.lr_scale ? own.lr_scale->get() : 1);
   }
 
-  [[nodiscard]] double lr() const { return rule_.lr.item(); }
+  /// Moves the parameters of `part` (a module, a `Parameter` or a `std::tie` of them) to a new group, and
+  /// returns its number. It has these settings, and follows the optimizer in the rest. Its rate is given as
+  /// "lr", or as "lr_scale", a multiple of the optimizer's.
+  template <class Part>
+    requires(!std::predicate<const Part&, const std::string&, const Shape&>)
+  std::size_t add_group(const Part& part, const std::vector<Setting>& settings) {
+    std::vector<std::size_t> members;
+    for (const auto& [name, parameter] : detail::parameters_of(part)) {
+      members.push_back(place_of(parameter));
+      if (members.back() < trained_.size()) continue;
+      throw Error(ir::text("add_group: the optimizer does not train the parameter",
+                           name.empty() ? "" : " \"" + name + '"',
+                           ". Give it to the optimizer's constructor."));
+    }
+    return make_group(members, settings);
+  }
 
-  /// For Sinter's own use: "optimizer.lr", "optimizer.hidden.weight.exp_avg", ...
-  [[nodiscard]] std::vector<NamedVariable> sinter_variables() const {
-    std::vector<NamedVariable> all = variables_of(rule_);
-    for (const Entry& entry : entries_) all.insert(all.end(), entry.slots.begin(), entry.slots.end());
-    for (NamedVariable& variable : all) variable.name.insert(0, "optimizer.");
+  /// The same for each parameter for which `chooses(name, shape)` is true.
+  template <std::predicate<const std::string&, const Shape&> Chooses>
+  std::size_t add_group(const Chooses& chooses, const std::vector<Setting>& settings) {
+    std::vector<std::size_t> members;
+    for (std::size_t i = 0; i < trained_.size(); ++i) {
+      if (chooses(trained_[i].name, trained_[i].parameter->value->shape)) members.push_back(i);
+    }
+    return make_group(members, settings);
+  }
+
+  /// For Sinter's own use: "optimizer.lr", "optimizer.group1.lr_scale", "optimizer.hidden.weight.exp_avg".
+  [[nodiscard]] std::vector<detail::NamedVariable> sinter_variables() const {
+    require_usable();
+    std::vector<detail::NamedVariable> all;
+    for (std::size_t number = 0; number < groups_.size(); ++number) {
+      const detail::Group& group = groups_[number];
+      const std::string prefix =
+          number == 0 ? "optimizer." : "optimizer.group" + std::to_string(number) + '.';
+      if (group.lr_scale) all.push_back({prefix + "lr_scale", group.lr_scale->variable()});
+      for (std::size_t i = 0; i < group.dials.size(); ++i) {
+        if (number == 0 || group.dials[i] != groups_[0].dials[i])
+          all.push_back({prefix + group.names[i], group.dials[i]->variable()});
+      }
+    }
+    for (const detail::Trained& trained : trained_) {
+      const std::string prefix = "optimizer." + (trained.name.empty() ? "" : trained.name + '.');
+      for (const auto& kept : trained.state) all.push_back({prefix + kept.slot.name, kept.variable});
+    }
     return all;
   }
 
  private:
-  struct Entry {
-    runtime::VariableRef parameter;
-    std::vector<NamedVariable> slots;
-    std::function<void(const Rule&, const runtime::ValueRef&)> update;
-  };
+  template <class Rule>
+  friend class Using;
 
-  /// Notices a parameter that never gets a gradient, which is nearly always a mistake.
-  struct Watch {
-    static constexpr int patience = 100;
+  Optimizer(std::vector<detail::Trained> parameters, const std::vector<Setting>& settings,
+            detail::SlotsFor slots_for)
+      : slots_for_(slots_for), groups_(1) {
+    if (parameters.empty())
+      throw Error("optimizer: the module has no parameters. List them in its SINTER_MODULE.");
+    for (const auto& [name, value] : settings) {
+      detail::require_valid(name, value);
+      groups_[0].names.push_back(name);
+      groups_[0].dials.push_back(
+          std::make_shared<detail::Dial>(value, parameters[0].parameter->value->device));
+    }
+    for (detail::Trained& trained : parameters) {
+      if (place_of(trained.parameter) < trained_.size()) continue;
+      watch_->add(trained.name);
+      trained_.push_back(std::move(trained));
+    }
+    static_cast<void>(device());  // A rule must have an "lr".
+    keep_state(0);
+  }
 
-    void count_step(const std::vector<std::int64_t>& reached) {
-      if (steps == patience) return;
-      for (const std::int64_t i : reached) unreached[static_cast<std::size_t>(i)].reset();
-      if (++steps < patience) return;
-      for (const std::optional<std::string>& name : unreached) {
-        if (!name) continue;
-        ir::warn_once("unreached " + *name,
-                      ir::text("the parameter \"", *name, "\" got no gradient in ", patience,
-                               " steps. Is it used outside value_and_grad's function?"));
+  [[nodiscard]] Device device() const { return groups_[0].dial("lr").variable()->value->device; }
+
+  [[nodiscard]] std::size_t place_of(const runtime::VariableRef& parameter) const {
+    std::size_t place = 0;
+    while (place < trained_.size() && trained_[place].parameter != parameter) ++place;
+    return place;
+  }
+
+  void require_usable() const {
+    if (groups_.empty()) throw Error("this optimizer has been moved from. Use the one that it was moved to.");
+  }
+
+  void require_same_device(const detail::Trained& trained, ir::Location at) const {
+    const Device own = trained.parameter->value->device;
+    if (own == device()) return;
+    throw DeviceError(ir::text("optimizer: a parameter is on ", own, ", but the optimizer is on ", device(),
+                               ". Call move_to on both the module and the optimizer.", at));
+  }
+
+  [[nodiscard]] const detail::Group& group_at(std::size_t number) const {
+    require_usable();
+    if (number < groups_.size()) return groups_[number];
+    throw Error(ir::text("optimizer: there is no group ", number, ". The last is ", groups_.size() - 1, '.'));
+  }
+
+  /// The scale that "lr" or "lr_scale" asks for.
+  [[nodiscard]] double scale_for(std::string_view name, double value) const {
+    if (name == "lr_scale") return value;
+    if (lr() > 0) return value / lr();
+    throw Error(
+        "optimizer: a group's rate is a multiple of the optimizer's, which is 0. Set its \"lr_scale\".");
+  }
+
+  static bool is_rate(std::string_view name) { return name == "lr" || name == "lr_scale"; }
+
+  std::size_t make_group(const std::vector<std::size_t>& members, const std::vector<Setting>& settings) {
+    detail::Group group = group_at(0);
+    revision_.forbid_tracing("add_group");
+    if (members.empty()) throw Error("add_group: no parameter is chosen. Check the names, or the module.");
+    group.lr_scale = std::make_shared<detail::Dial>(1, device());
+    for (const auto& [name, value] : settings) {
+      detail::require_valid(name, value);
+      if (is_rate(name)) {
+        group.lr_scale->set(scale_for(name, value));
+      } else {
+        group.dials[group.place_of(name)] = std::make_shared<detail::Dial>(value, device());
       }
     }
+    slots_for_(group.values());
 
-    std::vector<std::optional<std::string>> unreached;
-    int steps = 0;
-  };
-
-  template <class Module>
-  static Device device_of(const Module& module) {
-    std::optional<Device> device;
-    for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& /*path*/) {
-      if (is_a<Variable, Parameter> && !device) device = variable.device();
-    });
-    if (!device) throw Error("optimizer: the module has no parameters. List them in its SINTER_MODULE.");
-    return *device;
+    groups_.push_back(std::move(group));
+    for (const std::size_t member : members) trained_[member].group = groups_.size() - 1;
+    revision_.advance();
+    keep_state(groups_.size() - 1);
+    return groups_.size() - 1;
   }
 
-  void require_same_device(const Entry& entry, ir::Location at) const {
-    const Device device = entry.parameter->value->device;
-    if (device == rule_.lr.device()) return;
-    throw DeviceError(ir::text("optimizer: a parameter is on ", device, ", but the optimizer is on ",
-                               rule_.lr.device(), ". Call move_to on both the module and the optimizer.",
-                               at));
+  void change(std::size_t number, std::string_view name, double value, const char* caller) {
+    const detail::Group& group = group_at(number);
+    revision_.forbid_tracing(caller);
+    detail::require_valid(name, value);
+    if (group.lr_scale && is_rate(name)) return group.lr_scale->set(scale_for(name, value));
+    const std::size_t place = group.place_of(name);
+    if (name == "lr") return group.dials[place]->set(value);
+
+    // Nothing changes unless every group that would see the new value can take it.
+    std::vector<std::size_t> affected;
+    for (std::size_t i = 0; i < groups_.size(); ++i) {
+      if (number == 0 ? groups_[i].dials[place] != group.dials[place] : i != number) continue;
+      std::vector<double> values = groups_[i].values();
+      values[place] = value;
+      slots_for_(values);
+      affected.push_back(i);
+    }
+    if (number > 0 && group.dials[place] == groups_[0].dials[place]) {
+      groups_[number].dials[place] = std::make_shared<detail::Dial>(value, device());
+      revision_.advance();
+    } else {
+      group.dials[place]->set(value);
+    }
+    for (const std::size_t i : affected) keep_state(i);
   }
 
-  template <class T>
-  void add(const Parameter<T>& parameter, const std::string& name) {
-    const runtime::VariableRef& identity = parameter.identity();
-    if (std::any_of(entries_.begin(), entries_.end(),
-                    [&](const Entry& entry) { return entry.parameter == identity; }))
-      return;
-    const auto slots = std::make_shared<typename Rule::template Slots<T>>(rule_.slots_for(parameter));
-    Entry entry{identity, variables_of(*slots),
-                [identity, slots](const Rule& rule, const runtime::ValueRef& gradient) {
-                  Parameter<T> own(identity);
-                  rule.update(own, Tensor<T>(gradient), *slots);
-                }};
-    for (NamedVariable& slot : entry.slots) slot.name.insert(0, name.empty() ? "" : name + '.');
-    entries_.push_back(std::move(entry));
-    watch_->unreached.emplace_back(name);
+  /// Gives a group's parameters the state that its settings call for.
+  void keep_state(std::size_t group) {
+    const std::vector<Slot> slots = slots_for_(groups_[group].values());
+    for (detail::Trained& trained : trained_) {
+      if (trained.group == group && trained.keep(slots)) revision_.advance();
+    }
   }
 
-  Rule rule_;
-  std::vector<Entry> entries_;
+  detail::SlotsFor slots_for_;
+  std::vector<detail::Group> groups_;
+  std::vector<detail::Trained> trained_;
+  detail::Revision revision_;
   runtime::TraceCache updates_;
-  std::shared_ptr<Watch> watch_ = std::make_shared<Watch>();
+  std::shared_ptr<detail::Watch> watch_ = std::make_shared<detail::Watch>();
 };
 
-}  // namespace sinter::detail
+}  // namespace optim
+}  // namespace sinter

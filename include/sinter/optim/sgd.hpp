@@ -1,55 +1,44 @@
 // Stochastic gradient descent.
 #pragma once
 
-#include <sinter/optim/optimizer.hpp>
+#include <sinter/optim/terms.hpp>
 
 namespace sinter {
 namespace detail {
 
 struct SgdRule {
-  struct Options {
-    double lr = 1e-3;
-    double momentum = 0;
-    double weight_decay = 0;
-    bool nesterov = false;
-  };
+  double lr = 1e-3;
+  double momentum = 0;
+  double dampening = 0;
+  double weight_decay = 0;
+  bool nesterov = false;
+  double l1 = 0;
+  bool sparse = false;
+  SINTER_MODULE(SgdRule, lr, momentum, dampening, weight_decay, nesterov, l1, sparse);
 
-  template <class T>
-  struct Slots {
-    State<T> momentum_buffer;  ///< Absent without momentum.
-    SINTER_MODULE(Slots, momentum_buffer);
-  };
+  void check() const {
+    if (nesterov && (momentum == 0 || dampening != 0))
+      throw Error("optimizer: nesterov needs a momentum above 0, and no dampening.");
+  }
 
-  SgdRule(const Options& options, Device device)
-      : lr(setting("lr", options.lr, device)),
-        momentum(setting("momentum", options.momentum, device)),
-        weight_decay(setting("weight_decay", options.weight_decay, device)),
-        nesterov(Tensor<bool>(runtime::filled({}, ir::DType::boolean, options.nesterov ? 1 : 0, device))),
-        has_momentum(options.momentum != 0) {
-    if (options.nesterov && !has_momentum)
-      throw Error("SGD: nesterov needs a momentum. Set .momentum above 0.");
+  [[nodiscard]] std::vector<optim::Slot> state() const {
+    if (momentum == 0) return {};
+    return {"momentum_buffer", "step"};
   }
 
   template <class T>
-  [[nodiscard]] Slots<T> slots_for(const Parameter<T>& parameter) const {
-    return {has_momentum ? zero_state<T>(parameter.shape(), parameter) : State<T>()};
-  }
-
-  template <class T>
-  void update(Parameter<T>& parameter, const Tensor<T>& gradient, Slots<T>& slots) const {
-    Tensor<T> direction = decayed(gradient, parameter, weight_decay);
-    if (has_momentum) {
-      const Tensor<T> velocity = cast<T>(momentum) * slots.momentum_buffer + direction;
-      slots.momentum_buffer.assign(velocity);
-      direction = where(nesterov, direction + cast<T>(momentum) * velocity, velocity);
+  static void update(optim::Update<T>& u) {
+    Tensor<T> direction = with_penalties(u);
+    if (u.has("momentum_buffer")) {
+      const Tensor<T> momentum = u.setting("momentum");
+      // The first gradient is taken whole.
+      const Tensor<T> share = cast<T>(where(u.step() == 1, 1, 1 - u.precise_setting("dampening")));
+      Tensor<T>& velocity = u.state("momentum_buffer");
+      velocity = momentum * velocity + share * direction;
+      direction = where(u.setting("nesterov") != 0, direction + momentum * velocity, velocity);
     }
-    parameter.assign(parameter - cast<T>(lr) * direction);
+    descend(u, u.setting("lr"), direction);
   }
-
-  State<double> lr, momentum, weight_decay;
-  State<bool> nesterov;
-  bool has_momentum;
-  SINTER_MODULE(SgdRule, lr, momentum, weight_decay, nesterov);
 };
 
 }  // namespace detail
@@ -57,7 +46,7 @@ struct SgdRule {
 namespace optim {
 
 /// As `torch.optim.SGD`: `SGD optimizer(model, {.lr = 0.1, .momentum = 0.9})`.
-using SGD = detail::Optimizer<detail::SgdRule>;
+using SGD = Using<detail::SgdRule>;
 
 }  // namespace optim
 }  // namespace sinter

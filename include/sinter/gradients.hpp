@@ -1,0 +1,95 @@
+// What `value_and_grad` gives for a module.
+#pragma once
+
+#include <sinter/module.hpp>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace sinter {
+namespace detail {
+
+inline runtime::ValueRef filled_like(const runtime::ValueRef& like, double value) {
+  return runtime::filled(like->shape, like->dtype, ir::literal_word(like->dtype, value), like->device);
+}
+
+struct GradientEntry {
+  runtime::VariableRef parameter;
+  std::optional<AnyTensor> gradient{};
+  SINTER_MODULE(GradientEntry, parameter, gradient);
+};
+
+}  // namespace detail
+
+/// The gradients of a loss, by parameter.
+class Gradients {
+ public:
+  /// Zeros for a parameter that is frozen, or that the loss does not depend on.
+  template <class T>
+  Tensor<T> operator[](const Parameter<T>& parameter) const {
+    if (runtime::ValueRef gradient = find(parameter.identity())) return Tensor<T>(std::move(gradient));
+    if (place_of(parameter.identity()) == entries_.size()) {
+      throw Error(
+          "there is no gradient for this parameter: it is not in the module that value_and_grad was given.");
+    }
+    return Tensor<T>(detail::filled_like(parameter.identity()->value, 0));
+  }
+
+  /// Whether the loss depends on `parameter`, and it is not frozen.
+  template <class T>
+  [[nodiscard]] bool contains(const Parameter<T>& parameter) const {
+    return find(parameter.identity()) != nullptr;
+  }
+
+  // The rest is for Sinter's own use. Gradients can pass into and out of compiled functions.
+
+  /// With no gradients yet. A parameter that is listed twice gets one entry.
+  explicit Gradients(const std::vector<runtime::VariableRef>& parameters) {
+    for (const runtime::VariableRef& parameter : parameters) {
+      if (place_of(parameter) < entries_.size()) continue;
+      by_address_.insert(first_from(parameter), entries_.size());
+      entries_.push_back({parameter});
+    }
+  }
+
+  /// In the module's order, so that a sum over them comes out the same in every run.
+  [[nodiscard]] const std::vector<detail::GradientEntry>& entries() const { return entries_; }
+
+  [[nodiscard]] std::vector<runtime::VariableRef> unfrozen() const {
+    std::vector<runtime::VariableRef> parameters;
+    for (const detail::GradientEntry& entry : entries_) {
+      if (!detail::is_wholly_frozen(entry.parameter)) parameters.push_back(entry.parameter);
+    }
+    return parameters;
+  }
+
+  [[nodiscard]] runtime::ValueRef find(const runtime::VariableRef& parameter) const {
+    const std::size_t place = place_of(parameter);
+    return place < entries_.size() && entries_[place].gradient ? entries_[place].gradient->value : nullptr;
+  }
+
+  void set(const runtime::VariableRef& parameter, const runtime::ValueRef& gradient) {
+    if (gradient) entries_[place_of(parameter)].gradient = detail::AnyTensor{gradient};
+  }
+
+  SINTER_MODULE(Gradients, entries_);
+
+ private:
+  [[nodiscard]] std::vector<std::size_t>::const_iterator first_from(
+      const runtime::VariableRef& parameter) const {
+    return std::partition_point(by_address_.begin(), by_address_.end(),
+                                [&](std::size_t place) { return entries_[place].parameter < parameter; });
+  }
+
+  [[nodiscard]] std::size_t place_of(const runtime::VariableRef& parameter) const {
+    const auto found = first_from(parameter);
+    return found != by_address_.end() && entries_[*found].parameter == parameter ? *found : entries_.size();
+  }
+
+  std::vector<detail::GradientEntry> entries_;
+  std::vector<std::size_t> by_address_;
+};
+
+}  // namespace sinter

@@ -1,0 +1,126 @@
+// Limits on gradients. Each function is one fused plan, inside `compile` or outside.
+#pragma once
+
+#include <sinter/optim/freeze.hpp>
+#include <sinter/reductions.hpp>
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+namespace sinter {
+namespace detail {
+
+/// `function(gradient)`, with the gradient as a tensor of its own element type.
+template <class Function>
+auto as_typed(const runtime::ValueRef& gradient, const Function& function) {
+  return gradient->dtype == ir::DType::f32 ? function(Tensor<float>(gradient))
+                                           : function(Tensor<double>(gradient));
+}
+
+/// A number, or a scalar tensor, as a double.
+template <class Limit>
+runtime::ValueRef limit_of(const char* caller, const Limit& limit, ir::Location at) {
+  if constexpr (ir::Number<Limit>) {
+    if (!(limit >= 0))
+      throw Error(ir::text(caller, ": the limit is ", limit, ". It must be at least 0.", at));
+    return scalar<double>(limit).value;
+  } else {
+    if (limit.rank() != 0)
+      call_of(caller, at).fail("the limit must be a scalar, not of shape ", limit.shape(), '.');
+    return cast<double>(limit).handle();
+  }
+}
+
+/// The results of `function(gradients, limit)`, which is traced once for each set of gradients.
+template <class Function>
+runtime::Values fused(Gradients gradients, runtime::ValueRef limit, const Function& function) {
+  static auto& traces = *new runtime::TraceCache;  // Never freed: its plans may outlive their devices.
+  std::vector<std::int64_t> signature;
+  for (const GradientEntry& entry : gradients.entries())
+    signature.push_back(entry.gradient ? runtime::consult(entry.parameter->frozen) : -1);
+  runtime::Values arguments = tensors_in(gradients);
+  arguments.push_back(std::move(limit));
+  const auto traced = [&](const runtime::Values& stand_ins) {
+    change_tensors(gradients, [next = stand_ins.begin()](const auto& /*real*/) mutable { return *next++; });
+    return runtime::Outcome{function(gradients, stand_ins.back()), nullptr};
+  };
+  return traces.call(std::move(signature), std::move(arguments), traced).results;
+}
+
+/// `gradients` with each tensor `g` replaced by `change(g, scalar)`, where the scalar is
+/// `prepare(gradients, limit)` in the type of `g`.
+template <class Prepare, class Change>
+Gradients limited(Gradients gradients, runtime::ValueRef limit, const Prepare& prepare,
+                  const Change& change) {
+  const runtime::Values results =
+      fused(gradients, std::move(limit), [&](const Gradients& traced, const runtime::ValueRef& traced_limit) {
+        const auto scalar = prepare(traced, traced_limit);
+        runtime::Values values = tensors_in(traced);
+        for (runtime::ValueRef& value : values) {
+          value = as_typed(value, [&]<class T>(const Tensor<T>& gradient) {
+            return change(gradient, Tensor<T>(cast<T>(scalar))).handle();
+          });
+        }
+        return values;
+      });
+  change_tensors(gradients, [next = results.begin()](const auto& /*old*/) mutable { return *next++; });
+  return gradients;
+}
+
+/// `Wide` is double. As a parameter, it keeps programs that never clip from compiling this.
+template <class Wide>
+Tensor<Wide> norm_of(const Gradients& gradients) {
+  Tensor<Wide> total(scalar<Wide>(0).value);
+  for (const GradientEntry& entry : gradients.entries()) {
+    if (!entry.gradient || is_wholly_frozen(entry.parameter)) continue;
+    const runtime::ValueRef frozen = frozen_elements_of(entry.parameter);
+    total += as_typed(entry.gradient->value, [&]<class T>(Tensor<T> gradient) -> Tensor<Wide> {
+      if (frozen) gradient = where(Tensor<bool>(frozen), 0, gradient);
+      return cast<Wide>(sum(square(gradient)));
+    });
+  }
+  return sqrt(total);
+}
+
+}  // namespace detail
+
+namespace optim {
+
+/// The Euclidean norm of all the gradients together. Frozen elements do not count.
+template <class T = float>
+[[nodiscard]] Tensor<T> gradient_norm(const Gradients& gradients) {
+  const auto norm = [](const Gradients& traced, const runtime::ValueRef& /*limit*/) {
+    return runtime::Values{cast<T>(detail::norm_of<detail::DoubleFor<T>>(traced)).handle()};
+  };
+  return Tensor<T>(detail::fused(gradients, runtime::number(ir::DType::f64, 0), norm)[0]);
+}
+
+/// The gradients, scaled down together if `gradient_norm` is above `max_norm`, as by PyTorch's
+/// `clip_grad_norm_`. The limit is a number or a scalar tensor.
+template <class Limit>
+[[nodiscard]] Gradients clip_by_norm(const Gradients& gradients, const Limit& max_norm,
+                                     ir::Location at = ir::Location::here()) {
+  using Wide = detail::DoubleFor<Limit>;
+  return detail::limited(
+      gradients, detail::limit_of("clip_by_norm", max_norm, at),
+      [](const Gradients& traced, const runtime::ValueRef& limit) -> Tensor<Wide> {
+        return minimum(Tensor<Wide>(limit) / (detail::norm_of<Wide>(traced) + 1e-6), 1);
+      },
+      [](const auto& gradient, const auto& scale) { return gradient * scale; });
+}
+
+/// The gradients with each element brought within [-limit, limit]. The limit is a number or a scalar tensor.
+template <class Limit>
+[[nodiscard]] Gradients clip_by_value(const Gradients& gradients, const Limit& limit,
+                                      ir::Location at = ir::Location::here()) {
+  return detail::limited(
+      gradients, detail::limit_of("clip_by_value", limit, at),
+      [](const Gradients& /*traced*/, const runtime::ValueRef& bound) {
+        return Tensor<detail::DoubleFor<Limit>>(bound);
+      },
+      [](const auto& gradient, const auto& bound) { return clip(gradient, -bound, bound); });
+}
+
+}  // namespace optim
+}  // namespace sinter
