@@ -7,10 +7,32 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <utility>
 #include <variant>
 
 namespace sinter::jit {
+
+/// A yes or no that may be costly to find out, and so is asked only when a plan depends on it.
+class LazyFlag {
+ public:
+  LazyFlag(bool value = false) : value_(value) {}
+  explicit LazyFlag(std::function<bool()> ask) : ask_(std::move(ask)) {}
+
+  operator bool() const { return ask_ ? ask_() : value_; }
+
+ private:
+  bool value_ = false;
+  std::function<bool()> ask_;
+};
+
+/// What a library may and may not do for speed. See the fields of `Target`.
+struct Numerics {
+  bool deterministic = false, tf32 = false;
+
+  auto operator<=>(const Numerics&) const = default;
+};
 
 /// What planning and code generation need to know about a device.
 struct Target {
@@ -21,10 +43,12 @@ struct Target {
   int multiprocessors = 1;  ///< CUDA only. CPU plans ignore the thread count, so that results do too.
   bool gemm_f32 = false;    ///< Whether a library multiplies matrices of this type.
   bool gemm_f64 = false;
-  bool convolution_f32 = false;  ///< Whether a library convolves images of this type.
-  bool convolution_f64 = false;
+  LazyFlag convolution_f32{};  ///< Whether a library convolves images of this type.
+  LazyFlag convolution_f64{};
   bool deterministic = false;  ///< Each run must give the same bits. Back ends leave this and the next unset.
   bool tf32 = false;           ///< Libraries may round float operands to TF32.
+
+  [[nodiscard]] Numerics numerics() const { return {deterministic, tf32}; }
 
   /// About how many elements must be in work at once for all of the machine to be in use.
   [[nodiscard]] std::int64_t busy_elements() const {
@@ -63,6 +87,7 @@ struct Gemm {
   ir::DType dtype = ir::DType::f32;
   std::int64_t batch = 1, m = 0, n = 0, k = 0;
   Operand a, b;
+  Numerics numerics{};
 
   auto operator<=>(const Gemm&) const = default;
 };
@@ -85,6 +110,7 @@ struct Convolution {
   ir::DType dtype = ir::DType::f32;
   std::int64_t batch = 0, in_channels = 0, out_channels = 0, groups = 1;
   Pair input{}, filter{}, output{}, stride{1, 1}, padding{}, dilation{1, 1};
+  Numerics numerics{};
 
   auto operator<=>(const Convolution&) const = default;
 };

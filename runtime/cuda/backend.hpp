@@ -5,6 +5,7 @@
 #include <sinter/jit/cuda/nvrtc.hpp>
 #include <sinter/runtime/allocator.hpp>
 #include <sinter/runtime/backend.hpp>
+#include <sinter/runtime/cuda/convolution.hpp>
 #include <sinter/runtime/cuda/driver.hpp>
 #include <sinter/runtime/cuda/gemm.hpp>
 #include <sinter/runtime/cuda/memory.hpp>
@@ -23,6 +24,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace sinter::runtime::cuda {
@@ -40,11 +42,14 @@ class CudaBackend final : public Backend {
           return load_kernel(name, binary);
         }) {
     const bool has_library = has_cublaslt(toolkit());
+    const jit::LazyFlag has_cudnn(std::function<bool()>([this] { return convolver() != nullptr; }));
     target_ = {.kind = jit::Target::Kind::cuda,
                .vector_bytes = 16,
                .multiprocessors = gpu_.multiprocessors,
                .gemm_f32 = has_library,
-               .gemm_f64 = has_library};
+               .gemm_f64 = has_library,
+               .convolution_f32 = has_cudnn,
+               .convolution_f64 = has_cudnn};
   }
 
   [[nodiscard]] const jit::Target& target() const override { return target_; }
@@ -96,10 +101,17 @@ class CudaBackend final : public Backend {
   void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) override {
     if (!multiplier_) {
       queue_.enter_outside_capture("run the first matrix product");
-      multiplier_.emplace(toolkit(), queue_, allocator_);
+      multiplier_.emplace(toolkit(), queue_, search_, allocator_, workspace_cap_);
     }
     queue_.enter();
     multiplier_->multiply(gemm, a, b, c);
+  }
+
+  void convolve(const jit::Convolution& convolution, const void* a, const void* b, void* result) override {
+    Convolver* library = convolver();
+    if (library == nullptr) return Backend::convolve(convolution, a, b, result);
+    queue_.enter();
+    library->convolve(convolution, a, b, result);
   }
 
   std::unique_ptr<Recording> record(const std::function<void()>& issue) override {
@@ -119,6 +131,18 @@ class CudaBackend final : public Backend {
     return jit::system::newest_toolkit(gpu_.capability, driver_.version());
   }
 
+  /// Null without cuDNN, which is not even looked for until a program convolves.
+  Convolver* convolver() {
+    if (!has_sought_cudnn_) {
+      queue_.enter_outside_capture("run the first convolution");
+      if (auto library = cudnn::Library::open(toolkit(), queue_.stream()))
+        convolver_.emplace(std::move(*library), queue_, search_, Workspace(memory_, allocator_),
+                           workspace_cap_);
+      has_sought_cudnn_ = true;
+    }
+    return convolver_ ? &*convolver_ : nullptr;
+  }
+
   KernelHandle load_kernel(const std::string& name, const std::string& binary) const {
     driver::Module module = nullptr;
     driver::Kernel kernel = nullptr;
@@ -136,7 +160,11 @@ class CudaBackend final : public Backend {
   CachingAllocator allocator_{memory_};
   StagingRing staging_;
   KernelStore kernels_;
+  AlgorithmSearch search_{queue_, gpu_};
+  std::size_t workspace_cap_ = workspace_cap();
   std::optional<Multiplier> multiplier_;
+  std::optional<Convolver> convolver_;
+  bool has_sought_cudnn_ = false;
   std::vector<void*> parameters_;  // Kept, so that a launch allocates nothing.
 };
 

@@ -13,7 +13,7 @@ using jit::system::Function;
 
 enum class Status : int { success = 0, not_supported = 15 };
 enum class DataType : int { f32 = 0, f64 = 1 };
-enum class ComputeType : int { f32 = 68, f64 = 70 };  // TF32 has a value of its own.
+enum class ComputeType : int { f32 = 68, f64 = 70, tf32 = 77 };
 enum class Operation : std::int32_t { none = 0, transpose = 1 };
 
 // Beside each attribute is the type of its value.
@@ -54,6 +54,7 @@ struct Api {
   jit::system::SharedLibrary library;
 
   Function<Status(Handle*)> create{library, "cublasLtCreate"};
+  Function<std::size_t()> get_version{library, "cublasLtGetVersion"};
   Function<const char*(Status)> get_status_name{library, "cublasLtGetStatusName"};
 
   Function<Status(Matmul*, ComputeType, DataType)> matmul_create{library, "cublasLtMatmulDescCreate"};

@@ -22,7 +22,7 @@ enum class Attribute : int { multiprocessor_count = 16, capability_major = 75, c
 enum class CaptureMode : int { relaxed = 2 };
 
 inline constexpr unsigned stream_non_blocking = 1;
-inline constexpr unsigned event_disable_timing = 2;
+inline constexpr unsigned event_default = 0, event_disable_timing = 2;
 
 using Device = int;
 using Address = unsigned long long;
@@ -64,6 +64,8 @@ struct Api {
   Function<Result(Event*, unsigned)> event_create{library, "cuEventCreate"};
   Function<Result(Event, Stream)> event_record{library, "cuEventRecord"};
   Function<Result(Event)> event_synchronize{library, "cuEventSynchronize"};
+  // cuda.h has moved on to a _v2 of the same type, which drivers before CUDA 12.8 lack.
+  Function<Result(float*, Event, Event)> event_elapsed_time{library, "cuEventElapsedTime"};
 
   Function<Result(Module*, const void*)> module_load_data{library, "cuModuleLoadData"};
   Function<Result(Kernel*, Module, const char*)> module_get_function{library, "cuModuleGetFunction"};

@@ -45,9 +45,14 @@ inline bool has_cublaslt(int toolkit) {
 class Multiplier {
  public:
   /// Make it outside stream capture. It takes its workspace from `allocator`.
-  Multiplier(int toolkit, Queue& queue, CachingAllocator& allocator) : api_{open(toolkit)}, queue_(queue) {
+  Multiplier(int toolkit, Queue& queue, AlgorithmSearch& search, CachingAllocator& allocator,
+             std::size_t workspace_cap)
+      : api_{open(toolkit)},
+        queue_(queue),
+        search_(search),
+        workspace_bytes_(std::min(workspace_cap, ample_workspace)) {
+    if (workspace_bytes_ > 0) workspace_ = allocator.allocate_uncounted(workspace_bytes_);
     check(api_.create, &handle_);
-    workspace_ = allocator.allocate_uncounted(workspace_bytes);
   }
 
   void multiply(const jit::Gemm& gemm, const void* a, const void* b, void* c) {
@@ -66,7 +71,7 @@ class Multiplier {
   }
 
  private:
-  static constexpr std::size_t workspace_bytes = std::size_t{32} << 20;  // Enough for Hopper's kernels.
+  static constexpr std::size_t ample_workspace = std::size_t{32} << 20;  // Enough for Hopper's kernels.
   static constexpr std::int64_t max_batch = 65535;                       // The limit of a grid's y and z.
   static constexpr std::size_t max_plans = 4096;
   static constexpr int max_candidates = 8;
@@ -121,35 +126,51 @@ class Multiplier {
     const void* one = dtype == ir::DType::f32 ? static_cast<const void*>(&one_f32) : &one_f64;
     return api_.matmul(handle_, plan.matmul.get(), one, on.b, plan.b.get(), on.a, plan.a.get(), &zero, on.c,
                        plan.c.get(), on.c, plan.c.get(), plan.algorithm ? &*plan.algorithm : nullptr,
-                       workspace_, workspace_bytes, queue_.stream());
+                       workspace_, workspace_bytes_, queue_.stream());
   }
 
   void run(const jit::Gemm& gemm, const void* a, const void* b, void* c) {
     const Form form{gemm, alignment_of(gemm, a, gemm.a.batch_stride),
                     alignment_of(gemm, b, gemm.b.batch_stride), alignment_of(gemm, c, gemm.m * gemm.n)};
-    const cublaslt::Status status = issue(plan_for(form, {a, b, c}), gemm.dtype, {a, b, c});
+    const auto known = plans_.find(form);
+    const cublaslt::Status status =
+        known != plans_.end() ? issue(known->second, gemm.dtype, {a, b, c}) : run_best_plan(form, {a, b, c});
     if (status == cublaslt::Status::success) return;
-    throw DeviceError(ir::text(explain(status, api_.matmul.name()), " for ", gemm.batch, " ",
-                               ir::name_of(gemm.dtype), " products (", gemm.m, ", ", gemm.k, ") x (", gemm.k,
-                               ", ", gemm.n, ")", more_detail));
+    throw DeviceError(ir::text(explain(status, api_.matmul.name()), " for ", text_of(form), more_detail));
   }
 
-  const Plan& plan_for(const Form& form, const Operands& operands) {
-    if (const auto known = plans_.find(form); known != plans_.end()) return known->second;
-    if (plans_.size() >= max_plans) plans_.clear();
+  static std::string text_of(const Form& form) {
+    const jit::Gemm& gemm = form.gemm;
+    const auto storage = [](const jit::Gemm::Operand& operand) {
+      return ir::text(operand.transposed ? "columns " : "rows ", operand.leading, " and matrices ",
+                      operand.batch_stride, " apart");
+    };
+    return ir::text(gemm.batch, " ", ir::name_of(gemm.dtype), " products (", gemm.m, ", ", gemm.k, ") x (",
+                    gemm.k, ", ", gemm.n, "), ", storage(gemm.a), ", ", storage(gemm.b), ", alignments ",
+                    form.alignment_a, "/", form.alignment_b, "/", form.alignment_c,
+                    gemm.numerics.tf32 ? ", TF32" : "");
+  }
+
+  cublaslt::Status run_best_plan(const Form& form, const Operands& operands) {
     const jit::Gemm& gemm = form.gemm;
     Plan plan{describe_matmul(gemm), describe_matrix(gemm, gemm.m, gemm.k, gemm.a),
               describe_matrix(gemm, gemm.k, gemm.n, gemm.b),
               describe_matrix(gemm, gemm.m, gemm.n, {false, gemm.n, gemm.m * gemm.n}), std::nullopt};
-    const std::vector<cublaslt::Algorithm> candidates = suggest_algorithms(form, plan);
+    const std::vector<cublaslt::Algorithm> algorithms = suggest_algorithms(form, plan);
+    cublaslt::Status status{};
     const auto attempt = [&](std::size_t i) {
-      plan.algorithm = candidates[i];
-      return issue(plan, gemm.dtype, operands) == cublaslt::Status::success;
+      plan.algorithm = algorithms[i];
+      status = issue(plan, gemm.dtype, operands);
+      return status == cublaslt::Status::success;
     };
-    const bool can_search = searches_ && candidates.size() > 1 && !queue_.is_capturing();
-    if (!candidates.empty())
-      plan.algorithm = candidates[can_search ? fastest_of(candidates.size(), queue_, attempt) : 0];
-    return plans_.emplace(form, std::move(plan)).first->second;
+    const std::string problem =
+        ir::text("cuBLASLt ", api_.get_version(), ", workspace ", workspace_bytes_, ": ", text_of(form));
+    search_.run_best({problem, algorithms.size(), attempt}, gemm.numerics.deterministic);
+    if (algorithms.empty()) status = issue(plan, gemm.dtype, operands);
+
+    if (plans_.size() >= max_plans) plans_.clear();
+    if (status == cublaslt::Status::success) plans_.emplace(form, std::move(plan));
+    return status;
   }
 
   static cublaslt::DataType data_type(const jit::Gemm& gemm) {
@@ -157,8 +178,9 @@ class Multiplier {
   }
 
   [[nodiscard]] Owned<cublaslt::Matmul> describe_matmul(const jit::Gemm& gemm) const {
-    const auto compute =
-        gemm.dtype == ir::DType::f32 ? cublaslt::ComputeType::f32 : cublaslt::ComputeType::f64;
+    const auto compute = gemm.dtype == ir::DType::f64 ? cublaslt::ComputeType::f64
+                         : gemm.numerics.tf32         ? cublaslt::ComputeType::tf32
+                                                      : cublaslt::ComputeType::f32;
     const auto operation = [](const jit::Gemm::Operand& operand) {
       return operand.transposed ? cublaslt::Operation::transpose : cublaslt::Operation::none;
     };
@@ -189,7 +211,7 @@ class Multiplier {
                                                                     const Plan& plan) const {
     using enum cublaslt::PreferenceAttribute;
     const auto preference = make(api_.preference_create, api_.preference_destroy);
-    set(api_.preference_set, preference, max_workspace_bytes, std::uint64_t{workspace_bytes});
+    set(api_.preference_set, preference, max_workspace_bytes, std::uint64_t{workspace_bytes_});
     set(api_.preference_set, preference, alignment_a, form.alignment_b);
     set(api_.preference_set, preference, alignment_b, form.alignment_a);
     set(api_.preference_set, preference, alignment_c, form.alignment_c);
@@ -241,7 +263,8 @@ class Multiplier {
 
   cublaslt::Api api_;
   Queue& queue_;
-  bool searches_ = search_is_enabled();
+  AlgorithmSearch& search_;
+  std::size_t workspace_bytes_;
   cublaslt::Handle handle_ = nullptr;
   void* workspace_ = nullptr;
   std::map<Form, Plan> plans_;

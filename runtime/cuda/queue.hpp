@@ -6,6 +6,7 @@
 #include <sinter/runtime/cuda/driver.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -13,6 +14,8 @@
 #include <vector>
 
 namespace sinter::runtime::cuda {
+
+using Microseconds = std::chrono::duration<double, std::micro>;
 
 class Queue {
  public:
@@ -48,6 +51,25 @@ class Queue {
 
   void wait() const { driver_.check(driver_.stream_synchronize, stream_); }
 
+  /// How long the GPU takes over the work that `issue` queues. Waits for it.
+  Microseconds time(const std::function<void()>& issue) {
+    for (driver::Event* event : {&started_, &finished_}) {
+      if (*event == nullptr) driver_.check(driver_.event_create, event, driver::event_default);
+    }
+    driver_.check(driver_.event_record, started_, stream_);
+    issue();
+    driver_.check(driver_.event_record, finished_, stream_);
+    driver_.check(driver_.event_synchronize, finished_);
+    float milliseconds = 0;
+    driver_.check(driver_.event_elapsed_time, &milliseconds, started_, finished_);
+    return std::chrono::duration<float, std::milli>(milliseconds);
+  }
+
+  /// If a graph is being captured, keeps `resource` for as long as that graph exists.
+  void retain_in_recording(std::shared_ptr<const void> resource) {
+    if (capturing_) retained_.push_back(std::move(resource));
+  }
+
   /// Frees device memory once the queued work that may use it is done. Callable from any thread.
   void free(driver::Address block) {
     if (!try_enter()) return;
@@ -69,22 +91,26 @@ class Queue {
     } catch (...) {
       end_capture(graph);  // Or the stream would stay unusable.
       if (graph != nullptr) driver_.graph_destroy(graph);
+      retained_.clear();
       throw;
     }
+    Resources resources = std::exchange(retained_, {});
     driver_.check_result(end_capture(graph), driver_.stream_end_capture.name());
 
     driver::GraphExec executable = nullptr;
     const driver::Result result = driver_.graph_instantiate(&executable, graph, 0);
     driver_.graph_destroy(graph);
     driver_.check_result(result, driver_.graph_instantiate.name());
-    return std::make_unique<GraphRecording>(*this, executable);
+    return std::make_unique<GraphRecording>(*this, executable, std::move(resources));
   }
 
  private:
+  using Resources = std::vector<std::shared_ptr<const void>>;
+
   class GraphRecording final : public Recording {
    public:
-    GraphRecording(const Queue& queue, driver::GraphExec executable)
-        : queue_(queue), executable_(executable) {}
+    GraphRecording(const Queue& queue, driver::GraphExec executable, Resources resources)
+        : queue_(queue), executable_(executable), resources_(std::move(resources)) {}
     GraphRecording(const GraphRecording&) = delete;
     GraphRecording& operator=(const GraphRecording&) = delete;
 
@@ -101,6 +127,7 @@ class Queue {
    private:
     const Queue& queue_;
     driver::GraphExec executable_;
+    Resources resources_;
   };
 
   void begin_capture() {
@@ -125,6 +152,8 @@ class Queue {
   const Driver& driver_;
   driver::Context context_ = nullptr;
   driver::Stream stream_ = nullptr;
+  driver::Event started_ = nullptr, finished_ = nullptr;
+  Resources retained_;
 
   std::mutex mutex_;  // Keeps a capture from starting or ending in the middle of `free`.
   std::atomic<bool> capturing_ = false;

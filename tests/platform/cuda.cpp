@@ -132,15 +132,6 @@ TEST_CASE_TEMPLATE("every form of product is right", T, float, double) {
                         [](const Gemm& gemm, const T* a, const T* b, T* c) { gpu().gemm(gemm, a, b, c); });
 }
 
-TEST_CASE("float32 products keep all their bits") {
-  constexpr std::size_t n = 128;
-  std::vector<float> identity(n * n), values(n * n, 1 + 0x1p-20F);  // TF32 would round these to 1.
-  for (std::size_t i = 0; i < n; ++i) identity[i * n + i] = 1;
-  const DeviceArray<float> a(gpu(), values), b(gpu(), identity), c(gpu(), identity);
-  gpu().gemm({ir::DType::f32, 1, n, n, n, {false, n, 0}, {true, n, 0}}, a.data(), b.data(), c.data());
-  CHECK(c.read() == values);
-}
-
 TEST_CASE("recording") {
   const runtime::KernelHandle kernel = load(affine_source(gpu(), 1));
   const DeviceArray<float> x(gpu(), {0, 0, 0, 0}), square(gpu(), {0, 0, 0, 0});

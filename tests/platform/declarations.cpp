@@ -3,6 +3,10 @@
 #include <cuda.h>
 #include <nvrtc.h>
 
+#if __has_include(<cudnn_graph.h>)
+#include <cudnn_graph.h>
+#endif
+
 // Ours come second, where the vendors' macros could harm them.
 #include <sinter/runtime/cpu/blas.hpp>
 #include <sinter/runtime/cuda/backend.hpp>
@@ -20,6 +24,7 @@
 namespace {
 
 namespace driver = sinter::runtime::cuda::driver;
+namespace cudnn = sinter::runtime::cuda::cudnn;
 namespace lt = sinter::runtime::cuda::cublaslt;
 namespace nvrtc = sinter::jit::cuda::nvrtc;
 using sinter::jit::system::Function;
@@ -68,6 +73,17 @@ STANDS_FOR(lt::Layout, cublasLtMatrixLayout_t);
 STANDS_FOR(lt::Preference, cublasLtMatmulPreference_t);
 STANDS_FOR(lt::Algorithm, cublasLtMatmulAlgo_t);
 STANDS_FOR(lt::HeuristicResult, cublasLtMatmulHeuristicResult_t);
+#ifdef CUDNN_MAJOR
+STANDS_FOR(cudnn::Status, cudnnStatus_t);
+STANDS_FOR(cudnn::DataType, cudnnDataType_t);
+STANDS_FOR(cudnn::ConvolutionMode, cudnnConvolutionMode_t);
+STANDS_FOR(cudnn::HeuristicMode, cudnnBackendHeurMode_t);
+STANDS_FOR(cudnn::NumericalNote, cudnnBackendNumericalNote_t);
+STANDS_FOR(cudnn::Kind, cudnnBackendDescriptorType_t);
+STANDS_FOR(cudnn::ValueType, cudnnBackendAttributeType_t);
+STANDS_FOR(cudnn::Attribute, cudnnBackendAttributeName_t);
+STANDS_FOR(cudnn::Handle, cudnnHandle_t);
+#endif
 // NOLINTEND(bugprone-sizeof-expression)
 
 /// Checks the functions of one table, and that none of them is left out.
@@ -125,6 +141,7 @@ TEST_CASE_FIXTURE(Table<driver::Api>, "driver functions") {
   CHECK_FUNCTION(event_create, cuEventCreate);
   CHECK_FUNCTION(event_record, cuEventRecord);
   CHECK_FUNCTION(event_synchronize, cuEventSynchronize);
+  check<decltype(cuEventElapsedTime)>(api.event_elapsed_time, "cuEventElapsedTime");
   CHECK_FUNCTION(module_load_data, cuModuleLoadData);
   CHECK_FUNCTION(module_get_function, cuModuleGetFunction);
   CHECK_FUNCTION(launch_kernel, cuLaunchKernel);
@@ -154,6 +171,7 @@ TEST_CASE_FIXTURE(Table<nvrtc::Api>, "NVRTC functions") {
 
 TEST_CASE_FIXTURE(Table<lt::Api>, "cuBLASLt functions") {
   CHECK_FUNCTION(create, cublasLtCreate);
+  CHECK_FUNCTION(get_version, cublasLtGetVersion);
   CHECK_FUNCTION(get_status_name, cublasLtGetStatusName);
   CHECK_FUNCTION(matmul_create, cublasLtMatmulDescCreate);
   CHECK_FUNCTION(matmul_destroy, cublasLtMatmulDescDestroy);
@@ -181,6 +199,7 @@ TEST_CASE("constants") {
   CHECK(same_value(driver::Attribute::capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
   CHECK(same_value(driver::CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
   CHECK(same_value(driver::stream_non_blocking, CU_STREAM_NON_BLOCKING));
+  CHECK(same_value(driver::event_default, CU_EVENT_DEFAULT));
   CHECK(same_value(driver::event_disable_timing, CU_EVENT_DISABLE_TIMING));
 
   CHECK(same_value(nvrtc::Result::success, NVRTC_SUCCESS));
@@ -192,6 +211,7 @@ TEST_CASE("constants") {
   CHECK(same_value(lt::DataType::f64, CUDA_R_64F));
   CHECK(same_value(lt::ComputeType::f32, CUBLAS_COMPUTE_32F));
   CHECK(same_value(lt::ComputeType::f64, CUBLAS_COMPUTE_64F));
+  CHECK(same_value(lt::ComputeType::tf32, CUBLAS_COMPUTE_32F_FAST_TF32));
   CHECK(same_value(lt::Operation::none, CUBLAS_OP_N));
   CHECK(same_value(lt::Operation::transpose, CUBLAS_OP_T));
   CHECK(same_value(lt::MatmulAttribute::transform_a, CUBLASLT_MATMUL_DESC_TRANSA));
@@ -204,6 +224,105 @@ TEST_CASE("constants") {
   CHECK(same_value(lt::PreferenceAttribute::alignment_c, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES));
   CHECK(same_value(lt::PreferenceAttribute::alignment_d, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES));
 }
+
+#ifdef CUDNN_MAJOR
+TEST_CASE_FIXTURE(Table<cudnn::Api>, "cuDNN functions") {
+  CHECK_FUNCTION(get_version, cudnnGetVersion);
+  CHECK_FUNCTION(get_toolkit_version, cudnnGetCudartVersion);
+  CHECK_FUNCTION(get_status_name, cudnnGetErrorString);
+  CHECK_FUNCTION(get_last_error, cudnnGetLastErrorString);
+  CHECK_FUNCTION(create, cudnnCreate);
+  CHECK_FUNCTION(set_stream, cudnnSetStream);
+  CHECK_FUNCTION(create_descriptor, cudnnBackendCreateDescriptor);
+  CHECK_FUNCTION(destroy_descriptor, cudnnBackendDestroyDescriptor);
+  CHECK_FUNCTION(set_attribute, cudnnBackendSetAttribute);
+  CHECK_FUNCTION(get_attribute, cudnnBackendGetAttribute);
+  CHECK_FUNCTION(finalize, cudnnBackendFinalize);
+  CHECK_FUNCTION(execute, cudnnBackendExecute);
+}
+
+TEST_CASE("cuDNN constants") {
+  using namespace cudnn;
+  CHECK(numerical_note_count <= CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+  CHECK(same_value(Status::success, CUDNN_STATUS_SUCCESS));
+  CHECK(same_value(DataType::f32, CUDNN_DATA_FLOAT));
+  CHECK(same_value(DataType::f64, CUDNN_DATA_DOUBLE));
+  CHECK(same_value(ConvolutionMode::cross_correlation, CUDNN_CROSS_CORRELATION));
+  CHECK(same_value(HeuristicMode::fallback, CUDNN_HEUR_MODE_FALLBACK));
+  CHECK(same_value(HeuristicMode::ranked, CUDNN_HEUR_MODE_A));
+  CHECK(same_value(NumericalNote::tensor_core, CUDNN_NUMERICAL_NOTE_TENSOR_CORE));
+  CHECK(same_value(NumericalNote::down_converts_inputs, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS));
+  CHECK(same_value(NumericalNote::reduced_precision_reduction,
+                   CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION));
+  CHECK(same_value(NumericalNote::nondeterministic, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC));
+  CHECK(same_value(Kind::convolution, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR));
+  CHECK(same_value(Kind::engine, CUDNN_BACKEND_ENGINE_DESCRIPTOR));
+  CHECK(same_value(Kind::engine_config, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR));
+  CHECK(same_value(Kind::heuristics, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR));
+  CHECK(same_value(Kind::plan, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR));
+  CHECK(same_value(Kind::forward, CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR));
+  CHECK(same_value(Kind::weight_gradient, CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR));
+  CHECK(same_value(Kind::input_gradient, CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR));
+  CHECK(same_value(Kind::graph, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR));
+  CHECK(same_value(Kind::variant_pack, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR));
+  CHECK(same_value(Kind::tensor, CUDNN_BACKEND_TENSOR_DESCRIPTOR));
+  CHECK(same_value(ValueType::handle, CUDNN_TYPE_HANDLE));
+  CHECK(same_value(ValueType::data_type, CUDNN_TYPE_DATA_TYPE));
+  CHECK(same_value(ValueType::i64, CUDNN_TYPE_INT64));
+  CHECK(same_value(ValueType::f32, CUDNN_TYPE_FLOAT));
+  CHECK(same_value(ValueType::f64, CUDNN_TYPE_DOUBLE));
+  CHECK(same_value(ValueType::pointer, CUDNN_TYPE_VOID_PTR));
+  CHECK(same_value(ValueType::convolution_mode, CUDNN_TYPE_CONVOLUTION_MODE));
+  CHECK(same_value(ValueType::heuristic_mode, CUDNN_TYPE_HEUR_MODE));
+  CHECK(same_value(ValueType::numerical_note, CUDNN_TYPE_NUMERICAL_NOTE));
+  CHECK(same_value(ValueType::descriptor, CUDNN_TYPE_BACKEND_DESCRIPTOR));
+  CHECK(same_value(Attribute::compute_type, CUDNN_ATTR_CONVOLUTION_COMP_TYPE));
+  CHECK(same_value(Attribute::convolution_mode, CUDNN_ATTR_CONVOLUTION_CONV_MODE));
+  CHECK(same_value(Attribute::dilations, CUDNN_ATTR_CONVOLUTION_DILATIONS));
+  CHECK(same_value(Attribute::filter_strides, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES));
+  CHECK(same_value(Attribute::padding_after, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS));
+  CHECK(same_value(Attribute::padding_before, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS));
+  CHECK(same_value(Attribute::spatial_rank, CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS));
+  CHECK(same_value(Attribute::heuristic_mode, CUDNN_ATTR_ENGINEHEUR_MODE));
+  CHECK(same_value(Attribute::heuristic_graph, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH));
+  CHECK(same_value(Attribute::heuristic_results, CUDNN_ATTR_ENGINEHEUR_RESULTS));
+  CHECK(same_value(Attribute::config_engine, CUDNN_ATTR_ENGINECFG_ENGINE));
+  CHECK(same_value(Attribute::plan_handle, CUDNN_ATTR_EXECUTION_PLAN_HANDLE));
+  CHECK(same_value(Attribute::plan_config, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG));
+  CHECK(same_value(Attribute::plan_workspace_bytes, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
+  CHECK(same_value(Attribute::forward_alpha, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA));
+  CHECK(same_value(Attribute::forward_beta, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA));
+  CHECK(same_value(Attribute::forward_convolution, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC));
+  CHECK(same_value(Attribute::forward_w, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W));
+  CHECK(same_value(Attribute::forward_x, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X));
+  CHECK(same_value(Attribute::forward_y, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y));
+  CHECK(same_value(Attribute::input_gradient_alpha, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA));
+  CHECK(same_value(Attribute::input_gradient_beta, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA));
+  CHECK(
+      same_value(Attribute::input_gradient_convolution, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC));
+  CHECK(same_value(Attribute::input_gradient_w, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W));
+  CHECK(same_value(Attribute::input_gradient_x, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX));
+  CHECK(same_value(Attribute::input_gradient_y, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY));
+  CHECK(same_value(Attribute::weight_gradient_alpha, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA));
+  CHECK(same_value(Attribute::weight_gradient_beta, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA));
+  CHECK(same_value(Attribute::weight_gradient_convolution,
+                   CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC));
+  CHECK(same_value(Attribute::weight_gradient_w, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW));
+  CHECK(same_value(Attribute::weight_gradient_x, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X));
+  CHECK(same_value(Attribute::weight_gradient_y, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY));
+  CHECK(same_value(Attribute::graph_handle, CUDNN_ATTR_OPERATIONGRAPH_HANDLE));
+  CHECK(same_value(Attribute::graph_operations, CUDNN_ATTR_OPERATIONGRAPH_OPS));
+  CHECK(same_value(Attribute::tensor_alignment, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT));
+  CHECK(same_value(Attribute::tensor_type, CUDNN_ATTR_TENSOR_DATA_TYPE));
+  CHECK(same_value(Attribute::tensor_extents, CUDNN_ATTR_TENSOR_DIMENSIONS));
+  CHECK(same_value(Attribute::tensor_strides, CUDNN_ATTR_TENSOR_STRIDES));
+  CHECK(same_value(Attribute::tensor_id, CUDNN_ATTR_TENSOR_UNIQUE_ID));
+  CHECK(same_value(Attribute::pack_ids, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS));
+  CHECK(same_value(Attribute::pack_pointers, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS));
+  CHECK(same_value(Attribute::pack_workspace, CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
+  CHECK(same_value(Attribute::engine_notes, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE));
+}
+#endif
 
 TEST_CASE("structures") {
   CHECK_FIELD(lt::Algorithm, data, cublasLtMatmulAlgo_t, data);

@@ -24,7 +24,7 @@ list(POP_BACK nvrtc_builtins newest_nvrtc_builtins)
 add_library(sinter-sim SHARED
   cublaslt/calls.cpp cublaslt/descriptor.cpp cublaslt/multiply.cpp cublaslt/problem.cpp
   driver/device_calls.cpp driver/driver.cpp driver/graph_calls.cpp driver/kernel_calls.cpp
-  driver/memory_calls.cpp driver/stream.cpp driver/stream_calls.cpp
+  driver/memory_calls.cpp driver/probes.cpp driver/stream.cpp driver/stream_calls.cpp
   machine/access.cpp machine/grid.cpp machine/warp.cpp
   memory/global_memory.cpp memory/history.cpp memory/region.cpp
   nvrtc/image.cpp nvrtc/wrapper.cpp
@@ -36,6 +36,19 @@ target_include_directories(sinter-sim PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(sinter-sim SYSTEM PUBLIC "${SINTER_SIM_CUDA_INCLUDE}")
 target_compile_definitions(sinter-sim PRIVATE
   SINTER_SIM_NVRTC="${SINTER_SIM_NVRTC}" SINTER_SIM_NVRTC_BUILTINS="${newest_nvrtc_builtins}")
+
+# Without the real cuDNN the simulated one defines nothing, and convolutions are generated kernels.
+find_path(SINTER_SIM_CUDNN_INCLUDE cudnn_graph.h HINTS "${cuda_home}" PATH_SUFFIXES include)
+find_library(SINTER_SIM_CUDNN libcudnn.so.9 HINTS "${cuda_home}" PATH_SUFFIXES lib64 lib)
+find_path(SINTER_SIM_JSON_INCLUDE nlohmann/json.hpp)
+if(SINTER_SIM_CUDNN_INCLUDE AND SINTER_SIM_CUDNN AND SINTER_SIM_JSON_INCLUDE)
+  target_sources(sinter-sim PRIVATE cudnn/calls.cpp cudnn/convolve.cpp cudnn/problem.cpp cudnn/real.cpp)
+  target_include_directories(sinter-sim SYSTEM PRIVATE "${SINTER_SIM_CUDNN_INCLUDE}" "${SINTER_SIM_JSON_INCLUDE}")
+  set_source_files_properties(cudnn/real.cpp PROPERTIES COMPILE_DEFINITIONS SINTER_SIM_CUDNN="${SINTER_SIM_CUDNN}")
+  set_source_files_properties(cudnn/calls.cpp cudnn/problem.cpp PROPERTIES COMPILE_OPTIONS -O0) # Quicker to build.
+else()
+  message(STATUS "cuDNN 9 or nlohmann/json is not installed: the simulator will have no cuDNN")
+endif()
 
 # Optimised in every build type, for this machine: a warp's lanes become host vector lanes. Contraction would
 # fuse what the PTX keeps apart.
@@ -58,7 +71,7 @@ target_link_libraries(sinter-sim PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 # directory that is on no search path.
 set(links "${CMAKE_BINARY_DIR}/sim")
 set_target_properties(sinter-sim PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
-foreach(name libnvrtc.so.${cuda_major} libcublasLt.so.${cuda_major} libcuda.so.1)
+foreach(name libnvrtc.so.${cuda_major} libcublasLt.so.${cuda_major} libcudnn.so.9 libcudnn_graph.so.9 libcuda.so.1)
   add_custom_command(TARGET sinter-sim POST_BUILD
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${links}"
     COMMAND "${CMAKE_COMMAND}" -E create_symlink "$<TARGET_FILE:sinter-sim>" "${links}/${name}"

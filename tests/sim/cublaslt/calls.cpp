@@ -1,7 +1,7 @@
 // Entry points of cuBLASLt.
 //
 // The heuristic is as demanding as its contract allows: its algorithms rely on all the alignment that they
-// were promised, and the first one uses workspace if any was offered.
+// were promised, and the first one uses workspace if any was offered. That one is also the slower.
 #include "cublaslt/multiply.hpp"
 #include "driver/driver.hpp"
 
@@ -272,7 +272,12 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     if (workspace_bytes > 0) check_pointer("the workspace", scratch, full_alignment);
 
     Stream& stream = driver.stream(stream_handle);
-    driver.submit(stream, [=, &memory = driver.memory, device = stream.device] {
+    const bool is_slow = algorithm.workspace_bytes > 0;
+    if (is_slow) ++driver.counts["cuBLASLt slow algorithm"];
+    driver.submit(stream, [=, &driver, &memory = driver.memory, device = stream.device] {
+      const std::int64_t multiplications =
+          problem.batches * problem.d.rows * problem.d.columns * problem.a.columns;
+      driver.spend_time(device, static_cast<double>(multiplications * (is_slow ? 2 : 1)));
       if (workspace_bytes > 0) {
         Region& region = memory.at(scratch, device);
         if (!region.covers(scratch - region.base, workspace_bytes)) {

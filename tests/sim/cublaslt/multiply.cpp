@@ -1,7 +1,8 @@
 #include "cublaslt/multiply.hpp"
 
-#include <bit>
-#include <cmath>
+#include "tf32.hpp"
+
+#include <type_traits>
 #include <vector>
 
 namespace sim::cublaslt {
@@ -51,14 +52,6 @@ class Transfer {
   int device_;
   std::int64_t batch_;
 };
-
-/// Keeps ten bits of each fraction.
-void round_to_tf32(std::vector<float>& values) {
-  for (float& value : values) {
-    if (std::isfinite(value))
-      value = std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + 0x1000) & ~0x1fffU);
-  }
-}
 
 template <class T>
 std::vector<T> product(const std::vector<T>& a, const std::vector<T>& b, std::size_t m, std::size_t n) {

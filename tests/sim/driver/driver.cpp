@@ -131,6 +131,11 @@ void Driver::spoil(Capture& capture, CUresult code, std::string_view why) {
 CUresult enter(const char* name, Needs needs, const std::function<void(Driver&)>& body) {
   const std::lock_guard lock(mutex);
   if (!instance) instance = new Driver;
+  ++instance->counts[name];
+  if (const auto due = instance->refusals.find(name); due != instance->refusals.end() && due->second > 0) {
+    --due->second;
+    return CUDA_ERROR_NOT_SUPPORTED;
+  }
   try {
     if (needs != Needs::nothing && !instance->initialized) {
       fail(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded");

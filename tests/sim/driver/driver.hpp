@@ -15,6 +15,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct Device {
   CUcontext context;
   int retained = 0;
   std::size_t allocated = 0;
+  double clock = 0;  ///< In made-up milliseconds, which only library calls advance.
   std::shared_ptr<Stream> null_stream{};
   std::vector<std::shared_ptr<Stream>> streams{};  ///< Destroyed ones stay until their work is done.
 };
@@ -71,6 +73,9 @@ class Driver {
   void order_with_null_stream(Stream& stream);
   void synchronize(Device& device);
 
+  /// Charges a library call to a device's clock. This only gives a search something to find.
+  void spend_time(int device, double multiplications) { devices[device].clock += 1e-5 * multiplications; }
+
   /// Faults, and spoils the capture, if a capture forbids this thread calls that may allocate or wait.
   void forbid_during_capture();
   [[noreturn]] static void spoil(Capture& capture, CUresult code, std::string_view why);
@@ -84,6 +89,8 @@ class Driver {
   std::set<std::uint64_t> blocks;                     ///< The live results of cuMemAlloc.
   std::map<const Region*, int> pending_pinned_reads;  ///< Queued uploads from each pinned buffer.
   bool exiting = false;
+  std::map<std::string_view, long> counts;           ///< See `sinter_sim_count`.
+  std::map<std::string, int, std::less<>> refusals;  ///< See `sinter_sim_refuse`.
 
   Handles<CUstream, Stream> streams{"stream"};
   Handles<CUevent, Event> events{"event"};

@@ -68,9 +68,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
 struct Event {
   int device;
+  bool is_timed;
   Marker marker{};
   std::shared_ptr<Capture> capture{};  ///< If it was last recorded in one.
   CapturedSoFar captured{};
+  std::shared_ptr<double> time{};  ///< The device's clock when `marker` is reached.
 };
 
 }  // namespace sim

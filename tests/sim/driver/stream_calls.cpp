@@ -90,7 +90,8 @@ CUresult cuEventCreate(CUevent* handle, unsigned flags) {
     if ((flags & ~(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)) != 0) {
       fail(CUDA_ERROR_INVALID_VALUE, "unknown flags ", Hex{flags});
     }
-    required(handle) = driver.events.add(std::make_shared<Event>(Event{driver.current_device().ordinal}));
+    const Event event{driver.current_device().ordinal, (flags & CU_EVENT_DISABLE_TIMING) == 0};
+    required(handle) = driver.events.add(std::make_shared<Event>(event));
   });
 }
 
@@ -104,7 +105,12 @@ CUresult cuEventRecord(CUevent event_handle, CUstream stream_handle) {
     Event& event = *driver.events[event_handle];
     if (event.device != stream.device) fail(CUDA_ERROR_INVALID_HANDLE, "the event belongs to another device");
     if (!stream.capture) driver.order_with_null_stream(stream);
-    event = {event.device, stream.end(), stream.capture, stream.captured};
+    std::shared_ptr<double> time;
+    if (event.is_timed && !stream.capture) {
+      time = std::make_shared<double>();
+      stream.enqueue([time, &device = driver.current_device()] { *time = device.clock; });
+    }
+    event = {event.device, event.is_timed, stream.end(), stream.capture, stream.captured, time};
   });
 }
 
@@ -115,5 +121,20 @@ CUresult cuEventSynchronize(CUevent handle) {
 CUresult cuEventQuery(CUevent handle) {
   return enter(__func__, [&](Driver& driver) {
     if (!Stream::poll(marker_of_event(driver, handle))) throw Refusal{CUDA_ERROR_NOT_READY};
+  });
+}
+
+// cuda.h gives this name to a newer symbol of the same type. Drivers have both.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return enter(__func__, [&](Driver& driver) {
+    const auto time_of = [&](CUevent handle) {
+      const std::shared_ptr<double>& time = driver.events[handle]->time;
+      const bool is_reached = marker_of_event(driver, handle).is_reached();
+      if (!time) fail(CUDA_ERROR_INVALID_HANDLE, "the event has no timing, or was never recorded");
+      if (!is_reached) throw Refusal{CUDA_ERROR_NOT_READY};
+      return *time;
+    };
+    required(milliseconds) = static_cast<float>(time_of(end) - time_of(start));
   });
 }

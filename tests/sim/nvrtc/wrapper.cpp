@@ -1,28 +1,17 @@
 // Passes every call to the real NVRTC, and attaches the PTX to the CUBINs that come back.
 #include "nvrtc/image.hpp"
+#include "real_library.hpp"
 
-#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 
 namespace {
 
 void* real_symbol(const char* name) {
-  static void* const library = [] {
-    // NVRTC asks for its built-ins by name alone, and may have no run path on which to find them.
-    dlopen(SINTER_SIM_NVRTC_BUILTINS, RTLD_NOW);
-    return dlopen(SINTER_SIM_NVRTC, RTLD_NOW);
-  }();
-  void* symbol = library ? dlsym(library, name) : nullptr;
-  if (!symbol) {
-    std::fprintf(stderr, "sinter-sim: cannot load %s from %s. Rebuild the simulator if NVRTC has moved.\n",
-                 name, SINTER_SIM_NVRTC);
-    std::_Exit(EXIT_FAILURE);
-  }
-  return symbol;
+  // NVRTC asks for its built-ins by name alone, and may have no run path on which to find them.
+  static const sim::RealLibrary builtins(SINTER_SIM_NVRTC_BUILTINS), library(SINTER_SIM_NVRTC);
+  return library.symbol(name);
 }
 
 #define REAL(function) reinterpret_cast<decltype(&(function))>(real_symbol(#function))
