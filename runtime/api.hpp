@@ -164,6 +164,16 @@ Outcome run_recomputed(const Traceable& function);
 ValueRef run_with_gradient(Values arguments, const std::function<ValueRef(Values)>& forward,
                            const std::function<Values(const ValueRef&, const Values&)>& backward);
 
+/// How many steps a scan takes, and in which direction.
+struct Course {
+  std::int64_t length = 0;
+  bool reverse = false;
+};
+
+/// `step` gets the states and a row of each sequence, and gives the new states and then its outputs. The
+/// results are the last states and the stacked outputs.
+Outcome run_scan(Values states, const Values& sequences, Course course, const Traceable& step, ir::Location at);
+
 /// The traces of one function, by signature.
 class TraceCache {
  public:

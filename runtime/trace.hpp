@@ -123,6 +123,14 @@ class Trace {
     return outputs;
   }
 
+  /// What a stack was made of. Whoever wants one of its rows then does not depend on all the others.
+  void note_rows(const ValueRef& stack, Values rows) { rows_[cell_of(stack).symbol] = std::move(rows); }
+
+  [[nodiscard]] const Values* rows_of(const ValueRef& stack) const {
+    const auto found = rows_.find(cell_of(stack).symbol);
+    return cell_of(stack).trace == serial_ && found != rows_.end() ? &found->second : nullptr;
+  }
+
   Recipe finish(Values outputs) && {
     for (const VariableRef& variable : written_) {
       outputs.push_back(variables_[variable]);
@@ -174,10 +182,9 @@ class Trace {
   }
 
   int slot_of(const ir::Attribute& attribute) {
-    const auto slot = std::find(recipe_.attributes.begin(), recipe_.attributes.end(), attribute) -
-                      recipe_.attributes.begin();
-    if (slot == std::ssize(recipe_.attributes)) recipe_.attributes.push_back(attribute);
-    return static_cast<int>(slot);
+    const auto [entry, is_new] = slots_.try_emplace({attribute.begin(), attribute.end()}, static_cast<int>(slots_.size()));
+    if (is_new) recipe_.attributes.push_back(attribute);
+    return entry->second;
   }
 
   Captures captures_;
@@ -189,6 +196,8 @@ class Trace {
   std::map<VariableRef, ValueRef> variables_;   // Each one's value at this point.
   std::vector<VariableRef> written_;
   std::set<SwitchRef> consulted_;
+  std::map<Key, int> slots_;  // By attribute.
+  std::map<int, Values> rows_;  // By symbol.
   int writes_made_ = 0;
   RandomKey random_key_;
 };
