@@ -190,8 +190,7 @@ TEST_SUITE("recurrence") {
     CHECK(stats().compilations == warm.compilations);
   }
 
-  TEST_CASE("only the products that the state waits for are made in each step") {
-    if (default_device() == Device::reference()) return static_cast<void>(WARN_MESSAGE(true, "no library"));
+  TEST_CASE("only the products that the state waits for are made in each step" * doctest::skip(default_device() == Device::reference())) {
     const auto products = [](const Function& function, std::int64_t length) {
       const Reals x = arguments(length);
       const Stats before = stats();
