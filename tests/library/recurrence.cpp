@@ -87,7 +87,7 @@ void check_training(const std::string& heading, Layer layer, const Run<Layer>& r
   INFO(heading);
   const Example& want = examples_of(heading)[0];
   std::size_t count = 0;
-  for (const auto& [name, variable] : detail::variables_of(layer)) Parameter<>(variable).assign(want.at(name).template as<float>());
+  for (auto& [name, parameter] : named_parameters(layer)) parameter.assign(want.at(name).template as<float>());
   const auto outputs = [&] {
     typename Layer::State first;
     std::int64_t next = 0;
@@ -114,8 +114,8 @@ void check_training(const std::string& heading, Layer layer, const Run<Layer>& r
   CHECK(last.shape() == want.at("last").shape);
   check_close(output, want.at("output").elements);
   check_close(last, want.at("last").elements);
-  for (const auto& [name, variable] : detail::variables_of(layer)) {
-    check_close(Parameter<>(variable), want.at("trained." + name).elements);
+  for (const auto& [name, parameter] : named_parameters(layer)) {
+ check_close(parameter, want.at("trained." + name).elements);
     ++count;
   }
   CHECK(want.size() == 2 * count + 4);
@@ -267,12 +267,13 @@ TEST_SUITE("recurrence") {
     const Tensor<> alone = rnn(slice(x, 0, 0, 2)).second;
     CHECK(alone.shape() == Shape{2, 2});
     check_close(padded(), numbers(alone));
+    check_equal(clone(rnn)(slice(x, 0, 0, 2)).second, numbers(alone));
   }
 
   TEST_CASE("misuse is named") {
     const auto grow = [](const Real& all, const Reals& rows) { return std::pair<Real, Real>(concat({all, rows[0]}, 0), all); };
     const Real start = zeros<double>({2}), rows = zeros<double>({3, 2});
-    check_throws<ShapeError>([&] { scan(grow, start, Reals{rows}); }, {"(2)", "(4)", "output", this_line()});
+    check_throws<ShapeError>([&] { scan(grow, start, Reals{rows}); }, {"(2,)", "(4,)", "output", this_line()});
     check_throws<ShapeError>([&] { scan(grow, start, Reals{rows, start}); }, {"(3, 2)", "first axes"});
     check_throws<ShapeError>([&] { scan(grow, start, Reals{zeros<double>({})}); }, {"scalar"});
     check_throws<ShapeError>([&] { scan(grow, start, Reals{}); }, {"Give the length"});
@@ -281,7 +282,7 @@ TEST_SUITE("recurrence") {
     const Tensor<> x = zeros({4, 1, 2});
     check_throws<ShapeError>([&] { gru(zeros({4, 1, 5})); }, {"GRU", "(4, 1, 5)", "(time, batch, 2)", this_line()});
     check_throws<ShapeError>([&] { gru(x, {.state = zeros({1, 3})}); }, {"(1, 3)", "(1, 1, 3)"});
-    check_throws<ShapeError>([&] { gru(x, {.lengths = indices({1, 2})}); }, {"lengths", "(2)"});
+    check_throws<ShapeError>([&] { gru(x, {.lengths = indices({1, 2})}); }, {"lengths", "(2,)"});
     check_throws<IndexError>([&] { eval(gru(x, {.lengths = indices({5})}).first); }, {"5"});
     check_throws<Error>([&] { static_cast<void>(gru.parameter("weight")); }, {"weight_ih_l0"});
     check_throws<ShapeError>([&] { nn::GRU<>(2, 0); }, {"at least 1"});

@@ -87,6 +87,7 @@ struct GruKind {
 /// The sizes of a recurrent layer, and what follows from them.
 template <class T, class Kind>
 struct RecurrentSizes {
+  RecurrentSizes() = default;
   RecurrentSizes(std::int64_t input_size, std::int64_t hidden_size, ir::Location at) : inputs(input_size), hidden(hidden_size) {
     if (inputs > 0 && hidden > 0) return;
     ir::Call{Kind::name, {}, nullptr, at}.fail("the sizes are ", inputs, " and ", hidden, ". Both must be at least 1.");
@@ -111,7 +112,8 @@ struct RecurrentSizes {
     }
   }
 
-  std::int64_t inputs, hidden;
+  std::int64_t inputs = 0, hidden = 0;
+  SINTER_MODULE(RecurrentSizes, inputs, hidden);
 };
 
 template <class T, class Kind>
@@ -119,6 +121,7 @@ class Cell {
  public:
   using State = typename Kind::State;
 
+  Cell() = default;
   Cell(std::int64_t inputs, std::int64_t hidden, nn::CellOptions options = {}, ir::Location at = ir::Location::here())
       : sizes_(inputs, hidden, at), nonlinearity_(options.nonlinearity) {
     weight_ih = sizes_.initial({Kind::gates * hidden, inputs}, at);
@@ -140,7 +143,7 @@ class Cell {
   }
 
   Parameter<T> weight_ih, weight_hh, bias_ih, bias_hh;
-  SINTER_MODULE(Cell, weight_ih, weight_hh, bias_ih, bias_hh);
+  SINTER_MODULE(Cell, weight_ih, weight_hh, bias_ih, bias_hh, sizes_, nonlinearity_);
 
  private:
   [[nodiscard]] Shape state_shape(const Tensor<T>& x, ir::Location at) const {
@@ -153,7 +156,7 @@ class Cell {
   }
 
   RecurrentSizes<T, Kind> sizes_;
-  nn::Nonlinearity nonlinearity_;
+  nn::Nonlinearity nonlinearity_{};
 };
 
 }  // namespace detail

@@ -23,6 +23,7 @@ struct RecurrentOptions {
   bool batch_first = false;  ///< Inputs and outputs are (batch, time, ...), not (time, batch, ...).
   double dropout = 0;        ///< Between layers, in training.
   bool bidirectional = false;
+  SINTER_MODULE(RecurrentOptions, num_layers, nonlinearity, bias, batch_first, dropout, bidirectional);
 };
 
 }  // namespace nn
@@ -41,6 +42,7 @@ class Recurrent {
     std::optional<Tensor<std::int64_t>> lengths{};
   };
 
+  Recurrent() = default;
   Recurrent(std::int64_t inputs, std::int64_t hidden, nn::RecurrentOptions options = {},
             ir::Location at = ir::Location::here())
       : dropout_(options.dropout, at), sizes_(inputs, hidden, at), options_(options) {
@@ -93,7 +95,7 @@ class Recurrent {
   [[nodiscard]] Parameter<T>& parameter(const std::string& name) { return named(parameters_, name); }
   [[nodiscard]] const Parameter<T>& parameter(const std::string& name) const { return named(parameters_, name); }
 
-  SINTER_MODULE(Recurrent, parameters_, dropout_);
+  SINTER_MODULE(Recurrent, parameters_, dropout_, sizes_, options_);
 
  private:
   using Mask = std::optional<Tensor<bool>>;
