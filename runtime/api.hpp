@@ -172,7 +172,8 @@ struct Course {
 
 /// `step` gets the states and a row of each sequence, and gives the new states and then its outputs. The
 /// results are the last states and the stacked outputs.
-Outcome run_scan(Values states, const Values& sequences, Course course, const Traceable& step, ir::Location at);
+Outcome run_scan(Values states, const Values& sequences, Course course, const Traceable& step,
+                 ir::Location at);
 
 /// The traces of one function, by signature.
 class TraceCache {

@@ -13,7 +13,9 @@ namespace sinter::runtime {
 inline Values iterate_under(const ScanStep& step, Tape* tape);
 
 inline Values run_steps(ScanStep step) {
-  return Hoisting(std::move(step)).run([](const ScanStep& rest) { return iterate_under(rest, context.tape); });
+  return Hoisting(std::move(step)).run([](const ScanStep& rest) {
+    return iterate_under(rest, context.tape);
+  });
 }
 
 /// The backward pass of a scan, and the rows that it will read.
@@ -38,14 +40,16 @@ class ScanPullback {
       return static_cast<std::size_t>(place);
     };
 
-    std::vector<std::pair<int, std::size_t>> kept;  // An input of the backward step, and the stack that it is.
+    std::vector<std::pair<int, std::size_t>>
+        kept;  // An input of the backward step, and the stack that it is.
     for (const auto& [from, index, shape_only] : derivative_->sources) {
       const auto i = static_cast<std::size_t>(index);
       if (from == From::input && !shape_only && step.roles[i] != Role::state) {
         backward_.add_input(step.roles[i], step.inputs[i]);
       } else if (from == From::upstream || shape_only) {
-        backward_.add_input(Role::fixed, from == From::input ? portable(input_shapes[i], step.inputs[i]->dtype)
-                                                             : portable(shapes[i], step.program[made[index]].dtype));
+        backward_.add_input(Role::fixed, from == From::input
+                                             ? portable(input_shapes[i], step.inputs[i]->dtype)
+                                             : portable(shapes[i], step.program[made[index]].dtype));
       } else {
         kept.emplace_back(backward_.add_input(Role::sequence, nullptr),
                           stack(from == From::output ? made[index] : input_id(step, index)));
@@ -68,13 +72,16 @@ class ScanPullback {
     const ir::Program program = connect(step, upstream);
     ir::Builder builder;
     const ir::Ids found = ir::rename(
-        program.outputs, builder.replay(program, [&](const ir::Instruction& next, int) { return builder.append(next); }));
+        program.outputs,
+        builder.replay(program, [&](const ir::Instruction& next, int) { return builder.append(next); }));
 
     // Every state has a gradient to hand on, in the order of the states' inputs.
     ir::Ids outputs, order;
     const auto gradient_of = [&](int input) {
-      const auto place = std::find(derivative_->reached.begin(), derivative_->reached.end(), input) - derivative_->reached.begin();
-      return place < found.size() && found[static_cast<int>(place)] != ir::none ? static_cast<int>(place) : ir::none;
+      const auto place = std::find(derivative_->reached.begin(), derivative_->reached.end(), input) -
+                         derivative_->reached.begin();
+      return place < found.size() && found[static_cast<int>(place)] != ir::none ? static_cast<int>(place)
+                                                                                : ir::none;
     };
     std::size_t state = 0;
     for (const Role role : {Role::state, Role::sequence, Role::fixed}) {
@@ -100,7 +107,8 @@ class ScanPullback {
 
     Values results = run_steps(std::move(step)), gradients(static_cast<std::size_t>(found.size()));
     for (int i = 0; i < order.size(); ++i) {
-      if (order[i] != ir::none) gradients[static_cast<std::size_t>(order[i])] = std::move(results[static_cast<std::size_t>(i)]);
+      if (order[i] != ir::none)
+        gradients[static_cast<std::size_t>(order[i])] = std::move(results[static_cast<std::size_t>(i)]);
     }
     return gradients;
   }
@@ -114,7 +122,8 @@ class ScanPullback {
     for (int id = 0; id < step.program.size(); ++id) {
       if (step.program[id].is<ir::Input>() && step.program[id].slot == slot) return id;
     }
-    step.program.instructions.push_back({ir::id_of<ir::Input>, step.inputs[static_cast<std::size_t>(slot)]->dtype, slot});
+    step.program.instructions.push_back(
+        {ir::id_of<ir::Input>, step.inputs[static_cast<std::size_t>(slot)]->dtype, slot});
     return step.program.size() - 1;
   }
 
@@ -154,14 +163,16 @@ inline Values iterate_under(const ScanStep& step, Tape* tape) {
     ir::Flags wanted = step.inputs_that_are(ScanStep::Role::state);
     bool is_followed = false;
     for (int i = 0; i < wanted.size(); ++i) {
-      if (tape->number_of(step.inputs[static_cast<std::size_t>(i)]) != ir::none) is_followed = wanted[i] = true;
+      if (tape->number_of(step.inputs[static_cast<std::size_t>(i)]) != ir::none)
+        is_followed = wanted[i] = true;
     }
     if (!is_followed) continue;
     const std::shared_ptr<const Derivative> derivative = shared_routine(step.program)->derivative(wanted);
     if (derivative->reached.empty()) continue;
 
     ir::Ids reached;
-    for (const int input : derivative->reached) reached.push_back(tape->number_of(step.inputs[static_cast<std::size_t>(input)]));
+    for (const int input : derivative->reached)
+      reached.push_back(tape->number_of(step.inputs[static_cast<std::size_t>(input)]));
     ScanPullback pullback(step, derivative);
     Values results = pullback.run_forward(step, tape->outer);
     tape->record(reached, results, std::move(pullback));
@@ -171,11 +182,13 @@ inline Values iterate_under(const ScanStep& step, Tape* tape) {
 }
 
 /// Traces the step, and again if a first state was only broadcast to the shape that the step gives it.
-inline Recipe trace_step(Values& states, const Values& sequences, const Traceable& function, ir::Location at) {
+inline Recipe trace_step(Values& states, const Values& sequences, const Traceable& function,
+                         ir::Location at) {
   const ir::Call call{"scan", {}, nullptr, at};
   for (std::size_t attempt = 0;; ++attempt) {
     Values arguments;
-    for (const ValueRef& state : states) arguments.push_back(computed(state->shape, state->dtype, state->device, {}));
+    for (const ValueRef& state : states)
+      arguments.push_back(computed(state->shape, state->dtype, state->device, {}));
     for (const ValueRef& rows : sequences)
       arguments.push_back(computed(rows->shape.part(1, rows->shape.rank()), rows->dtype, rows->device, {}));
     Recipe recipe = trace_function(arguments, function, Trace::Captures::allowed);
@@ -191,7 +204,8 @@ inline Recipe trace_step(Values& states, const Values& sequences, const Traceabl
         call.fail("the step turns a state of shape ", before, " into one of shape ", after,
                   ". A state keeps its shape; return what grows as an output.");
       }
-      states[i] = apply_symbolic([](Symbol x) { return ir::op<ir::BroadcastTo>(x, ir::Slot{0}); }, after, {after}, states[i]);
+      states[i] = apply_symbolic([](Symbol x) { return ir::op<ir::BroadcastTo>(x, ir::Slot{0}); }, after,
+                                 {after}, states[i]);
       has_grown = true;
     }
     if (!has_grown) return recipe;
@@ -214,8 +228,9 @@ SINTER_DEFINITION Outcome run_scan(Values states, const Values& sequences, Cours
   std::vector<VariableRef> written;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Recipe::Input& input = recipe.inputs[i];
-    const auto write = std::find_if(recipe.writes.begin(), recipe.writes.end(),
-                                    [&](const auto& variable) { return variable.lock() == input.variable.lock(); });
+    const auto write = std::find_if(recipe.writes.begin(), recipe.writes.end(), [&](const auto& variable) {
+      return variable.lock() == input.variable.lock();
+    });
     if (input.kind == Recipe::Input::Kind::argument) {
       step.add_input(input.argument < states.size() ? Role::state : Role::sequence, inputs[i]);
     } else if (input.kind == Recipe::Input::Kind::random_seed) {
@@ -230,11 +245,13 @@ SINTER_DEFINITION Outcome run_scan(Values states, const Values& sequences, Cours
   }
   step.program.outputs.append(made.part(own_states, results));
   if (written.size() != recipe.writes.size())
-    throw TraceError(ir::text("scan: the step changes a setting, such as a learning rate. Change it before the scan.", at));
+    throw TraceError(ir::text(
+        "scan: the step changes a setting, such as a learning rate. Change it before the scan.", at));
 
   if (course.length == 0) {
     for (std::size_t i = states.size(); i < recipe.result_count(); ++i)
-      states.push_back(filled(step.stacked(recipe.shapes[i]), recipe.routine->output_type(i), 0, step.device));
+      states.push_back(
+          filled(step.stacked(recipe.shapes[i]), recipe.routine->output_type(i), 0, step.device));
     return {std::move(states), recipe.form};
   }
   Values outputs = run_steps(std::move(step));

@@ -17,8 +17,9 @@ class Hoisting {
 
   explicit Hoisting(ScanStep step) : step_(std::move(step)) {
     // A custom gradient's instructions must stay together.
-    can_move_ = std::none_of(program().instructions.begin(), program().instructions.end(),
-                             [](const ir::Instruction& instruction) { return instruction.is<ir::Redirect>(); });
+    can_move_ =
+        std::none_of(program().instructions.begin(), program().instructions.end(),
+                     [](const ir::Instruction& instruction) { return instruction.is<ir::Redirect>(); });
   }
 
   /// The last states, the stacks and the totals.
@@ -95,7 +96,8 @@ class Hoisting {
   }
 
   static bool is_view(const ir::Instruction& instruction) {
-    return ir::info(instruction.op).kind == ir::Kind::reshape || ir::info(instruction.op).kind == ir::Kind::window;
+    return ir::info(instruction.op).kind == ir::Kind::reshape ||
+           ir::info(instruction.op).kind == ir::Kind::window;
   }
 
   static Symbol shape_only(ir::Builder& builder, std::vector<ir::Attribute>& attributes, const Shape& shape,
@@ -109,7 +111,8 @@ class Hoisting {
   [[nodiscard]] ir::Flags following(Role role) const {
     ir::Flags follows;
     for (const ir::Instruction& instruction : program().instructions) {
-      bool found = instruction.is<ir::Input>() && step_.roles[static_cast<std::size_t>(instruction.slot)] == role;
+      bool found =
+          instruction.is<ir::Input>() && step_.roles[static_cast<std::size_t>(instruction.slot)] == role;
       for (const int operand : instruction.read_operands()) found = found || follows[operand];
       follows.push_back(found);
     }
@@ -153,9 +156,10 @@ class Hoisting {
     builder.reserve_inputs(program().inputs);
     const ir::Ids renamed = builder.replay(program(), [&](ir::Instruction instruction, int id) {
       const int* operands = program()[id].operands;
-      const bool may_be_idle = ir::info(instruction.op).kind == ir::Kind::reshape || instruction.is<ir::SumTo>() ||
-                               instruction.is<ir::BroadcastLike>();
-      if (may_be_idle && shapes.shape(id) == shapes.shape(operands[0])) return builder.symbol(instruction.operands[0]);
+      const bool may_be_idle = ir::info(instruction.op).kind == ir::Kind::reshape ||
+                               instruction.is<ir::SumTo>() || instruction.is<ir::BroadcastLike>();
+      if (may_be_idle && shapes.shape(id) == shapes.shape(operands[0]))
+        return builder.symbol(instruction.operands[0]);
       for (int i = ir::info(instruction.op).reads; i < ir::max_arity && operands[i] != ir::none; ++i) {
         instruction.operands[i] =
             shape_only(builder, step_.attributes, shapes.shape(operands[i]), program()[operands[i]].dtype).id;
@@ -169,7 +173,8 @@ class Hoisting {
   void run_early_work() {
     const ir::Flags after_state = following(Role::state), after_row = following(Role::sequence);
     const ir::Ids early = frontier(program().outputs, [&](int id) {
-      return after_row[id] && !after_state[id] && (program()[id].is<ir::MatrixProduct>() || program()[id].is<ir::Gather>());
+      return after_row[id] && !after_state[id] &&
+             (program()[id].is<ir::MatrixProduct>() || program()[id].is<ir::Gather>());
     });
     ScanStep before = step_;
     before.program = ir::prune(program(), early);
@@ -181,12 +186,14 @@ class Hoisting {
   static Values run_for_all_rows(const ScanStep& step, const std::vector<Shape>& sums) {
     if (step.program.outputs.empty()) return {};
     const ir::Flags is_sequence = step.inputs_that_are(Role::sequence);
-    auto [batched, attributes] = Batching(step.program, step.row_shapes(), step.attributes, is_sequence, step.course.length)
-                                     .run(step.program.outputs.size());
+    auto [batched, attributes] =
+        Batching(step.program, step.row_shapes(), step.attributes, is_sequence, step.course.length)
+            .run(step.program.outputs.size());
     ir::Builder builder;
     builder.reserve_inputs(batched.inputs);
     ir::Ids outputs = ir::rename(
-        batched.outputs, builder.replay(batched, [&](const ir::Instruction& next, int) { return builder.append(next); }));
+        batched.outputs,
+        builder.replay(batched, [&](const ir::Instruction& next, int) { return builder.append(next); }));
     int* output = outputs.end() - sums.size();
     for (const Shape& shape : sums) {
       const Symbol rows = builder.symbol(*output);
@@ -209,7 +216,8 @@ class Hoisting {
     for (const int id : stacked_outputs()) add_once(is_late[id] ? division.late : division.stacked, id);
     const auto is_term = [&](int id) {
       const ir::Instruction& next = program()[id];
-      return !can_move_ || !(is_view(next) || next.is<ir::Add>() || next.is<ir::Unslice>() || next.is<ir::Concat>());
+      return !can_move_ ||
+             !(is_view(next) || next.is<ir::Add>() || next.is<ir::Unslice>() || next.is<ir::Concat>());
     };
     for (const int id : frontier(total_outputs(), is_term)) {
       const ir::Instruction& term = program()[id];
@@ -220,7 +228,9 @@ class Hoisting {
         division.accumulated.push_back(id);
       }
     }
-    const auto is_in_loop = [&](int id) { return after_state[id] && !is_late[id] && !is_view(program()[id]); };
+    const auto is_in_loop = [&](int id) {
+      return after_state[id] && !is_late[id] && !is_view(program()[id]);
+    };
     for (const int id : frontier(division.late_outputs(), is_in_loop)) add_once(division.stacked, id);
     return division;
   }

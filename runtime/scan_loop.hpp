@@ -18,7 +18,8 @@ class UnrolledRows {
   static Values run(const Application& application) { return apply_untaped(application); }
 
   static ValueRef row(const ValueRef& sequence, std::int64_t index) {
-    if (const Values* rows = context.trace->rows_of(sequence)) return (*rows)[static_cast<std::size_t>(index)];
+    if (const Values* rows = context.trace->rows_of(sequence))
+      return (*rows)[static_cast<std::size_t>(index)];
     const Shape shape = sequence->shape.part(1, sequence->shape.rank());
     const RoutineRef routine = builtin_routine(sequence->dtype, 1, [](auto x) {
       return ir::op<ir::Reshape>(ir::op<ir::Slice>(x[0], ir::Slot{0}), ir::Slot{1});
@@ -64,8 +65,9 @@ class ComputedRows {
                     step_.device);
     Values outputs;
     for (Storage& storage : execute(node)) {
-      outputs.push_back(computed(application.shapes[outputs.size()], node.routine->output_type(outputs.size()),
-                                 step_.device, std::move(storage)));
+      outputs.push_back(computed(application.shapes[outputs.size()],
+                                 node.routine->output_type(outputs.size()), step_.device,
+                                 std::move(storage)));
     }
     return outputs;
   }

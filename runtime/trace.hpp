@@ -182,7 +182,8 @@ class Trace {
   }
 
   int slot_of(const ir::Attribute& attribute) {
-    const auto [entry, is_new] = slots_.try_emplace({attribute.begin(), attribute.end()}, static_cast<int>(slots_.size()));
+    const auto [entry, is_new] =
+        slots_.try_emplace({attribute.begin(), attribute.end()}, static_cast<int>(slots_.size()));
     if (is_new) recipe_.attributes.push_back(attribute);
     return entry->second;
   }
@@ -196,7 +197,7 @@ class Trace {
   std::map<VariableRef, ValueRef> variables_;   // Each one's value at this point.
   std::vector<VariableRef> written_;
   std::set<SwitchRef> consulted_;
-  std::map<Key, int> slots_;  // By attribute.
+  std::map<Key, int> slots_;    // By attribute.
   std::map<int, Values> rows_;  // By symbol.
   int writes_made_ = 0;
   RandomKey random_key_;

@@ -21,9 +21,10 @@ namespace detail {
 template <class X>
 runtime::Values scanned_tensors(const X& x) {
   walk(x, []<class Leaf>(const Leaf& /*leaf*/, const Path& /*path*/) {
-    static_assert(TensorLeaf<Leaf> || std::is_same_v<Leaf, Length>,
-                  "sinter::scan: states, inputs and outputs must be tensors, or tuples, vectors or structs of them. "
-                  "For a number, use full({}, x).");
+    static_assert(
+        TensorLeaf<Leaf> || std::is_same_v<Leaf, Length>,
+        "sinter::scan: states, inputs and outputs must be tensors, or tuples, vectors or structs of them. "
+        "For a number, use full({}, x).");
   });
   return tensors_in(x);
 }
@@ -32,7 +33,8 @@ inline std::int64_t common_length(const runtime::Values& sequences, ir::Location
   const ir::Call call{"scan", {}, nullptr, at};
   if (sequences.empty()) call.fail("there is no input to take the length from. Give the length instead.");
   for (const runtime::ValueRef& sequence : sequences) {
-    if (sequence->shape.empty()) call.fail("an input is a scalar, which has no rows. Capture it in the step instead.");
+    if (sequence->shape.empty())
+      call.fail("an input is a scalar, which has no rows. Capture it in the step instead.");
     if (sequence->shape[0] != sequences[0]->shape[0]) {
       call.fail("the inputs have shapes ", sequences[0]->shape, " and ", sequence->shape,
                 ". Their first axes are time, and must have one size.");
@@ -45,8 +47,9 @@ template <class Step, class State, class Inputs>
 auto scan_rows(const Step& step, State state, Inputs rows, runtime::Course course, ir::Location at) {
   const auto call = [&] {
     auto result = settle(step(std::as_const(state), std::as_const(rows)));
-    static_assert(requires { requires std::tuple_size<decltype(result)>::value == 2; },
-                  "sinter::scan: the step must return std::pair(state, outputs). With no outputs, give std::tuple().");
+    static_assert(
+        requires { requires std::tuple_size<decltype(result)>::value == 2; },
+        "sinter::scan: the step must return std::pair(state, outputs). With no outputs, give std::tuple().");
     static_assert(std::is_convertible_v<decltype(std::get<0>(result)), State>,
                   "sinter::scan: the step must return a state of the type that it is given.");
     return std::pair(State(std::get<0>(result)), std::get<1>(result));
@@ -70,8 +73,9 @@ auto scan_rows(const Step& step, State state, Inputs rows, runtime::Course cours
 }  // namespace detail
 
 /// Calls `step(state, row)` for each row of `inputs` along axis 0, and returns the last state and the stacked
-/// outputs. `step` returns `std::pair(state, outputs)`; all three may be tensors, or tuples, vectors or reflected
-/// structs of them. `step` is traced, whatever the length, and may use any tensor, `Parameter` or `State`.
+/// outputs. `step` returns `std::pair(state, outputs)`; all three may be tensors, or tuples, vectors or
+/// reflected structs of them. `step` is traced, whatever the length, and may use any tensor, `Parameter` or
+/// `State`.
 template <class Step, class State, class Inputs>
   requires(!std::integral<Inputs>)
 auto scan(const Step& step, const State& initial, const Inputs& inputs, ScanOptions options = {},

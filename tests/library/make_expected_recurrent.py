@@ -60,7 +60,9 @@ def main():
     sizes, deep = (INPUTS, HIDDEN), {"num_layers": 2, "bidirectional": True}
     examples = {
         "RNN": example(nn.RNN(*sizes), (1, BATCH, HIDDEN)),
-        "RNN relu": example(nn.RNN(*sizes, nonlinearity="relu", bias=False, batch_first=True), (1, BATCH, HIDDEN)),
+        "RNN relu": example(
+            nn.RNN(*sizes, nonlinearity="relu", bias=False, batch_first=True), (1, BATCH, HIDDEN)
+        ),
         "LSTM": example(nn.LSTM(*sizes, **deep), (4, BATCH, HIDDEN), LENGTHS),
         "GRU": example(nn.GRU(*sizes, bidirectional=True), (2, BATCH, HIDDEN), LENGTHS),
         "LSTMCell": example(nn.LSTMCell(*sizes), (BATCH, HIDDEN)),

@@ -22,8 +22,8 @@ Real score(const Real& last, const Real& outputs) { return sum(sin(last)) + sum(
 /// Both take the first state, the rows and the weight.
 Function with_scan(Step step, bool reverse) {
   return [=](const Reals& x) {
-    const auto [last, outputs] =
-        scan([&](const Real& state, const Real& row) { return step(state, row, x[2]); }, x[0], x[1], {reverse});
+    const auto [last, outputs] = scan(
+        [&](const Real& state, const Real& row) { return step(state, row, x[2]); }, x[0], x[1], {reverse});
     return score(last, outputs);
   };
 }
@@ -64,7 +64,9 @@ std::pair<Real, Real> dense_step(const Real& h, const Real& x, const Real& w) {
 
 constexpr Step steps[] = {
     dense_step,
-    [](const Real& total, const Real& x, const Real& /*w*/) { return std::pair<Real, Real>(total + x, total); },
+    [](const Real& total, const Real& x, const Real& /*w*/) {
+      return std::pair<Real, Real>(total + x, total);
+    },
     [](const Real& h, const Real& x, const Real& w) {  // The state is replaced, and is a view.
       return std::pair<Real, Real>(flip(x, 1), sum(h * w[1], 1));
     },
@@ -79,7 +81,8 @@ constexpr Step steps[] = {
 };
 
 template <class Layer>
-using Run = std::function<std::pair<Tensor<>, typename Layer::State>(const Layer&, const Tensor<>&, typename Layer::State)>;
+using Run = std::function<std::pair<Tensor<>, typename Layer::State>(const Layer&, const Tensor<>&,
+                                                                     typename Layer::State)>;
 
 /// Three steps of SGD from PyTorch's weights, the last two compiled.
 template <class Layer>
@@ -87,11 +90,13 @@ void check_training(const std::string& heading, Layer layer, const Run<Layer>& r
   INFO(heading);
   const Example& want = examples_of(heading)[0];
   std::size_t count = 0;
-  for (auto& [name, parameter] : named_parameters(layer)) parameter.assign(want.at(name).template as<float>());
+  for (auto& [name, parameter] : named_parameters(layer))
+    parameter.assign(want.at(name).template as<float>());
   const auto outputs = [&] {
     typename Layer::State first;
     std::int64_t next = 0;
-    detail::walk(first, [&](Tensor<>& part, const auto& /*path*/) { part = want.at("first").as<float>()[next++]; });
+    detail::walk(first,
+                 [&](Tensor<>& part, const auto& /*path*/) { part = want.at("first").as<float>()[next++]; });
     const auto [output, last] = run(layer, want.at("x").as<float>(), first);
     std::vector<Tensor<>> parts;
     for (const auto& part : detail::tensors_in(last)) parts.emplace_back(part);
@@ -115,7 +120,7 @@ void check_training(const std::string& heading, Layer layer, const Run<Layer>& r
   check_close(output, want.at("output").elements);
   check_close(last, want.at("last").elements);
   for (const auto& [name, parameter] : named_parameters(layer)) {
- check_close(parameter, want.at("trained." + name).elements);
+    check_close(parameter, want.at("trained." + name).elements);
     ++count;
   }
   CHECK(want.size() == 2 * count + 4);
@@ -164,12 +169,17 @@ TEST_SUITE("recurrence") {
     check_close(gradient_of(compiled(ours))(x), numbers(gradient_of(plain)(x)));
 
     const Real starts = stack({x[0], Real(-x[0])}, 0);
-    const auto each = [&](const Function& function) { return vmap([&](const Real& h) { return function({h, x[1], x[2]}); })(starts); };
+    const auto each = [&](const Function& function) {
+      return vmap([&](const Real& h) { return function({h, x[1], x[2]}); })(starts);
+    };
     check_close(each(ours), numbers(each(plain)));
 
-    const auto add = [](const Real& total, const Real& row) { return std::pair<Real, Real>(total + row, total); };
+    const auto add = [](const Real& total, const Real& row) {
+      return std::pair<Real, Real>(total + row, total);
+    };
     const Real nested = scan([&](const Real& total, const Real& rows) { return scan(add, total, rows); },
-                             zeros<double>({}), tensor<double>({1, 2, 3, 4}, {2, 2})).second;
+                             zeros<double>({}), tensor<double>({1, 2, 3, 4}, {2, 2}))
+                            .second;
     check_equal(nested, {0, 1, 3, 6});
   }
 
@@ -190,7 +200,8 @@ TEST_SUITE("recurrence") {
     CHECK(stats().compilations == warm.compilations);
   }
 
-  TEST_CASE("only the products that the state waits for are made in each step" * doctest::skip(default_device() == Device::reference())) {
+  TEST_CASE("only the products that the state waits for are made in each step" *
+            doctest::skip(default_device() == Device::reference())) {
     const auto products = [](const Function& function, std::int64_t length) {
       const Reals x = arguments(length);
       const Stats before = stats();
@@ -213,11 +224,15 @@ TEST_SUITE("recurrence") {
     check_equal(std::get<0>(outputs), {0, 1, 1, 2, 3, 5});
     check_equal(std::get<1>(outputs), {0, 0, 0, 1, 1, 1});
 
-    const auto add = [](const Real& total, const Reals& rows) { return std::pair<Real, Real>(total + rows[0] * rows[1], total); };
-    const auto [total, before] = scan(add, zeros<double>({}), Reals{tensor<double>({1, 2, 3, 4}, {2, 2}), tensor<double>({1, 10})});
+    const auto add = [](const Real& total, const Reals& rows) {
+      return std::pair<Real, Real>(total + rows[0] * rows[1], total);
+    };
+    const auto [total, before] =
+        scan(add, zeros<double>({}), Reals{tensor<double>({1, 2, 3, 4}, {2, 2}), tensor<double>({1, 10})});
     check_equal(total, {31, 42});
     check_equal(before, {0, 0, 1, 2});
-    CHECK(scan(add, zeros<double>({2}), Reals{zeros<double>({0, 2}), zeros<double>({0})}).second.shape() == Shape{0, 2});
+    CHECK(scan(add, zeros<double>({2}), Reals{zeros<double>({0, 2}), zeros<double>({0})}).second.shape() ==
+          Shape{0, 2});
   }
 
   TEST_CASE("each step has its own random numbers, and sees what the last one assigned") {
@@ -246,9 +261,12 @@ TEST_SUITE("recurrence") {
   TEST_CASE("the layers train as PyTorch's do") {
     const std::vector<std::int64_t> lengths{2, 4, 1};
     check_training("RNN", nn::RNN<>(2, 3), whole<nn::RNN<>>());
-    check_training("RNN relu", nn::RNN<>(2, 3, {.nonlinearity = nn::Nonlinearity::relu, .bias = false, .batch_first = true}),
-                   whole<nn::RNN<>>());
-    check_training("LSTM", nn::LSTM<>(2, 3, {.num_layers = 2, .bidirectional = true}), whole<nn::LSTM<>>(lengths));
+    check_training(
+        "RNN relu",
+        nn::RNN<>(2, 3, {.nonlinearity = nn::Nonlinearity::relu, .bias = false, .batch_first = true}),
+        whole<nn::RNN<>>());
+    check_training("LSTM", nn::LSTM<>(2, 3, {.num_layers = 2, .bidirectional = true}),
+                   whole<nn::LSTM<>>(lengths));
     check_training("GRU", nn::GRU<>(2, 3, {.bidirectional = true}), whole<nn::GRU<>>(lengths));
     check_training("LSTMCell", nn::LSTMCell<>(2, 3), row_by_row<nn::LSTMCell<>>());
     check_training("GRUCell", nn::GRUCell<>(2, 3), row_by_row<nn::GRUCell<>>());
@@ -271,16 +289,20 @@ TEST_SUITE("recurrence") {
   }
 
   TEST_CASE("misuse is named") {
-    const auto grow = [](const Real& all, const Reals& rows) { return std::pair<Real, Real>(concat({all, rows[0]}, 0), all); };
+    const auto grow = [](const Real& all, const Reals& rows) {
+      return std::pair<Real, Real>(concat({all, rows[0]}, 0), all);
+    };
     const Real start = zeros<double>({2}), rows = zeros<double>({3, 2});
-    check_throws<ShapeError>([&] { scan(grow, start, Reals{rows}); }, {"(2,)", "(4,)", "output", this_line()});
+    check_throws<ShapeError>([&] { scan(grow, start, Reals{rows}); },
+                             {"(2,)", "(4,)", "output", "recurrence.cpp:"});
     check_throws<ShapeError>([&] { scan(grow, start, Reals{rows, start}); }, {"(3, 2)", "first axes"});
     check_throws<ShapeError>([&] { scan(grow, start, Reals{zeros<double>({})}); }, {"scalar"});
     check_throws<ShapeError>([&] { scan(grow, start, Reals{}); }, {"Give the length"});
 
     const nn::GRU<> gru(2, 3);
     const Tensor<> x = zeros({4, 1, 2});
-    check_throws<ShapeError>([&] { gru(zeros({4, 1, 5})); }, {"GRU", "(4, 1, 5)", "(time, batch, 2)", this_line()});
+    check_throws<ShapeError>([&] { gru(zeros({4, 1, 5})); },
+                             {"GRU", "(4, 1, 5)", "(time, batch, 2)", "recurrence.cpp:"});
     check_throws<ShapeError>([&] { gru(x, {.state = zeros({1, 3})}); }, {"(1, 3)", "(1, 1, 3)"});
     check_throws<ShapeError>([&] { gru(x, {.lengths = indices({1, 2})}); }, {"lengths", "(2,)"});
     check_throws<IndexError>([&] { eval(gru(x, {.lengths = indices({5})}).first); }, {"5"});

@@ -47,7 +47,8 @@ struct ElmanKind {
 
   static const Tensor<T>& output(const State& h) { return h; }
 
-  static State next(const Tensor<T>& from_x, const Tensor<T>& from_h, const State& /*h*/, nn::Nonlinearity kind) {
+  static State next(const Tensor<T>& from_x, const Tensor<T>& from_h, const State& /*h*/,
+                    nn::Nonlinearity kind) {
     return kind == nn::Nonlinearity::relu ? State(relu(from_x + from_h)) : State(tanh(from_x + from_h));
   }
 };
@@ -60,10 +61,12 @@ struct LstmKind {
 
   static const Tensor<T>& output(const State& state) { return state.first; }
 
-  static State next(const Tensor<T>& from_x, const Tensor<T>& from_h, const State& state, nn::Nonlinearity /*kind*/) {
+  static State next(const Tensor<T>& from_x, const Tensor<T>& from_h, const State& state,
+                    nn::Nonlinearity /*kind*/) {
     const std::int64_t size = state.second.shape().back();
     const Tensor<T> all = from_x + from_h;
-    const Tensor<T> c = sigmoid(gate(all, 1, size)) * state.second + sigmoid(gate(all, 0, size)) * tanh(gate(all, 2, size));
+    const Tensor<T> c =
+        sigmoid(gate(all, 1, size)) * state.second + sigmoid(gate(all, 0, size)) * tanh(gate(all, 2, size));
     return {sigmoid(gate(all, 3, size)) * tanh(c), c};
   }
 };
@@ -76,10 +79,14 @@ struct GruKind {
 
   static const Tensor<T>& output(const State& h) { return h; }
 
-  static State next(const Tensor<T>& from_x, const Tensor<T>& from_h, const State& h, nn::Nonlinearity /*kind*/) {
+  static State next(const Tensor<T>& from_x, const Tensor<T>& from_h, const State& h,
+                    nn::Nonlinearity /*kind*/) {
     const std::int64_t size = h.shape().back();
-    const auto opening = [&](std::int64_t i) -> Tensor<T> { return sigmoid(gate(from_x, i, size) + gate(from_h, i, size)); };
-    const Tensor<T> update = opening(1), candidate = tanh(gate(from_x, 2, size) + opening(0) * gate(from_h, 2, size));
+    const auto opening = [&](std::int64_t i) -> Tensor<T> {
+      return sigmoid(gate(from_x, i, size) + gate(from_h, i, size));
+    };
+    const Tensor<T> update = opening(1),
+                    candidate = tanh(gate(from_x, 2, size) + opening(0) * gate(from_h, 2, size));
     return (1 - update) * candidate + update * h;
   }
 };
@@ -88,26 +95,32 @@ struct GruKind {
 template <class T, class Kind>
 struct RecurrentSizes {
   RecurrentSizes() = default;
-  RecurrentSizes(std::int64_t input_size, std::int64_t hidden_size, ir::Location at) : inputs(input_size), hidden(hidden_size) {
+  RecurrentSizes(std::int64_t input_size, std::int64_t hidden_size, ir::Location at)
+      : inputs(input_size), hidden(hidden_size) {
     if (inputs > 0 && hidden > 0) return;
-    ir::Call{Kind::name, {}, nullptr, at}.fail("the sizes are ", inputs, " and ", hidden, ". Both must be at least 1.");
+    ir::Call{Kind::name, {}, nullptr, at}.fail("the sizes are ", inputs, " and ", hidden,
+                                               ". Both must be at least 1.");
   }
 
   /// As in PyTorch: uniform within ±1/sqrt(hidden).
   [[nodiscard]] Parameter<T> initial(const Shape& shape, ir::Location at) const {
-    return Parameter<T>((2 * sample<ir::RandomUniform, T>(shape, Kind::name, at) - 1) / std::sqrt(static_cast<double>(hidden)));
+    return Parameter<T>((2 * sample<ir::RandomUniform, T>(shape, Kind::name, at) - 1) /
+                        std::sqrt(static_cast<double>(hidden)));
   }
 
   static typename Kind::State zero_state(const Shape& shape, Device device) {
     typename Kind::State state;
-    walk(state, [&](Tensor<T>& part, const Path& /*path*/) { part = Tensor<T>(runtime::filled(shape, ir::dtype_of<T>, 0, device)); });
+    walk(state, [&](Tensor<T>& part, const Path& /*path*/) {
+      part = Tensor<T>(runtime::filled(shape, ir::dtype_of<T>, 0, device));
+    });
     return state;
   }
 
   static void require_state(const typename Kind::State& state, const Shape& shape, ir::Location at) {
     for (const runtime::ValueRef& part : tensors_in(state)) {
       if (part->shape == shape) continue;
-      ir::Call{Kind::name, {}, nullptr, at}.fail("the state has shape ", part->shape, ", but this input needs ", shape,
+      ir::Call{Kind::name, {}, nullptr, at}.fail("the state has shape ", part->shape,
+                                                 ", but this input needs ", shape,
                                                  ". Give none to start from zeros.");
     }
   }
@@ -122,7 +135,8 @@ class Cell {
   using State = typename Kind::State;
 
   Cell() = default;
-  Cell(std::int64_t inputs, std::int64_t hidden, nn::CellOptions options = {}, ir::Location at = ir::Location::here())
+  Cell(std::int64_t inputs, std::int64_t hidden, nn::CellOptions options = {},
+       ir::Location at = ir::Location::here())
       : sizes_(inputs, hidden, at), nonlinearity_(options.nonlinearity) {
     weight_ih = sizes_.initial({Kind::gates * hidden, inputs}, at);
     weight_hh = sizes_.initial({Kind::gates * hidden, hidden}, at);
@@ -134,7 +148,8 @@ class Cell {
   /// The next state. `x` is (..., inputs), and the state's tensors are (..., hidden).
   State operator()(const Tensor<T>& x, const State& state, ir::Location at = ir::Location::here()) const {
     sizes_.require_state(state, state_shape(x, at), at);
-    return Kind::next(affine(x, weight_ih, &bias_ih), affine(Kind::output(state), weight_hh, &bias_hh), state, nonlinearity_);
+    return Kind::next(affine(x, weight_ih, &bias_ih), affine(Kind::output(state), weight_hh, &bias_hh), state,
+                      nonlinearity_);
   }
 
   /// From a state of zeros.
@@ -149,7 +164,8 @@ class Cell {
   [[nodiscard]] Shape state_shape(const Tensor<T>& x, ir::Location at) const {
     Shape shape = x.shape();
     if (shape.empty() || shape.back() != sizes_.inputs) {
-      ir::Call{Kind::name, {}, nullptr, at}.fail("the last axis of shape ", shape, " must have size ", sizes_.inputs, '.');
+      ir::Call{Kind::name, {}, nullptr, at}.fail("the last axis of shape ", shape, " must have size ",
+                                                 sizes_.inputs, '.');
     }
     shape.back() = sizes_.hidden;
     return shape;

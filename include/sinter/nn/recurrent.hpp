@@ -49,7 +49,8 @@ class Recurrent {
     if (options.num_layers < 1) fail(at, "num_layers is ", options.num_layers, ". It must be at least 1.");
     const std::int64_t rows = Kind::gates * hidden;
     for (std::int64_t run = 0; run < runs(); ++run) {
-      parameters_["weight_ih" + suffix(run)] = sizes_.initial({rows, run < directions() ? inputs : directions() * hidden}, at);
+      parameters_["weight_ih" + suffix(run)] =
+          sizes_.initial({rows, run < directions() ? inputs : directions() * hidden}, at);
       parameters_["weight_hh" + suffix(run)] = sizes_.initial({rows, hidden}, at);
       if (!options.bias) continue;
       parameters_["bias_ih" + suffix(run)] = sizes_.initial({rows}, at);
@@ -62,8 +63,9 @@ class Recurrent {
   std::pair<Tensor<T>, State> operator()(const Tensor<T>& x, const Arguments& given = {},
                                          ir::Location at = ir::Location::here()) const {
     if ((x.rank() != 2 && x.rank() != 3) || x.shape().back() != sizes_.inputs) {
-      fail(at, "the input has shape ", x.shape(), ". It must be ", options_.batch_first ? "(batch, time, " : "(time, batch, ",
-           sizes_.inputs, "), or (time, ", sizes_.inputs, ").");
+      fail(at, "the input has shape ", x.shape(), ". It must be ",
+           options_.batch_first ? "(batch, time, " : "(time, batch, ", sizes_.inputs, "), or (time, ",
+           sizes_.inputs, ").");
     }
     const auto swap_if_batch_first = [&](const Tensor<T>& y) {
       return options_.batch_first && y.rank() == 3 ? Tensor<T>(permute(y, {1, 0, 2})) : y;
@@ -93,7 +95,9 @@ class Recurrent {
 
   /// By PyTorch's name, such as "weight_hh_l0" or "bias_ih_l1_reverse".
   [[nodiscard]] Parameter<T>& parameter(const std::string& name) { return named(parameters_, name); }
-  [[nodiscard]] const Parameter<T>& parameter(const std::string& name) const { return named(parameters_, name); }
+  [[nodiscard]] const Parameter<T>& parameter(const std::string& name) const {
+    return named(parameters_, name);
+  }
 
   SINTER_MODULE(Recurrent, parameters_, dropout_, sizes_, options_);
 
@@ -123,7 +127,9 @@ class Recurrent {
   /// (time, batch, 1): whether each sequence has reached that far.
   static Tensor<bool> within(const Tensor<std::int64_t>& lengths, const Shape& rows, ir::Location at) {
     const Shape batch = rows.part(1, rows.rank() - 1);
-    if (lengths.shape() != batch) fail(at, "the lengths have shape ", lengths.shape(), ". They must be ", batch, ": one for each sequence.");
+    if (lengths.shape() != batch)
+      fail(at, "the lengths have shape ", lengths.shape(), ". They must be ", batch,
+           ": one for each sequence.");
     Shape ends = batch, times = ir::Ints::filled(rows.rank(), 1);
     ends.push_back(1);
     times[0] = rows[0];
@@ -152,20 +158,24 @@ class Recurrent {
     return all;
   }
 
-  std::pair<State, Tensor<T>> pass(std::int64_t run, const Tensor<T>& rows, const State& first, const Mask& mask) const {
+  std::pair<State, Tensor<T>> pass(std::int64_t run, const Tensor<T>& rows, const State& first,
+                                   const Mask& mask) const {
     const auto project = [&](const Tensor<T>& x, const std::string& side) {
       return affine(x, parameter("weight_" + side + suffix(run)),
                     options_.bias ? &parameter("bias_" + side + suffix(run)) : nullptr);
     };
     // scan itself moves the input's projection out of the loop.
     const auto step = [&](const State& state, const std::pair<Tensor<T>, Mask>& row) {
-      State next = Kind::next(project(row.first, "ih"), project(Kind::output(state), "hh"), state, options_.nonlinearity);
+      State next = Kind::next(project(row.first, "ih"), project(Kind::output(state), "hh"), state,
+                              options_.nonlinearity);
       Tensor<T> output = Kind::output(next);
       if (const Mask& goes_on = row.second) {
         output = where(*goes_on, output, 0);
         const runtime::Values old = tensors_in(state);
         auto kept = old.begin();
-        walk(next, [&](Tensor<T>& part, const Path& /*path*/) { part = where(*goes_on, part, Tensor<T>(*kept++)); });
+        walk(next, [&](Tensor<T>& part, const Path& /*path*/) {
+          part = where(*goes_on, part, Tensor<T>(*kept++));
+        });
       }
       return std::pair(next, output);
     };
