@@ -10,12 +10,32 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace sinter::runtime {
 
-/// A loaded kernel. It stays valid until the process ends.
-using KernelHandle = void*;
+/// A loaded kernel. It stays valid while any copy of this exists.
+class KernelHandle {
+ public:
+  /// Releasing `module` unloads the kernel. Without one it stays until the process ends.
+  KernelHandle(void* address = nullptr, std::shared_ptr<void> module = nullptr)
+      : address_(address), module_(std::move(module)) {}
+
+  template <class T>
+  explicit operator T*() const {
+    return reinterpret_cast<T*>(address_);
+  }
+
+  /// Whether dropping this copy would unload it.
+  [[nodiscard]] bool is_last_copy() const { return module_.use_count() == 1; }
+
+  bool operator==(const KernelHandle& other) const { return address_ == other.address_; }
+
+ private:
+  void* address_;
+  std::shared_ptr<void> module_;
+};
 
 /// Work that a device has recorded and can issue again in one call, on the same addresses.
 class Recording {

@@ -3,6 +3,7 @@
 
 #include <sinter/ir/print.hpp>
 #include <sinter/runtime/recipe_call.hpp>
+#include <sinter/runtime/retracing.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -14,6 +15,7 @@ struct TraceCache::Entries {
   bool checks = false;
   std::mutex mutex;
   LruCache<std::vector<std::shared_ptr<const Recipe>>> recipes{64};  ///< They differ in their guards.
+  RetraceWatch watch;
 };
 
 inline bool guards_hold(const std::shared_ptr<const Recipe>& recipe) {
@@ -88,11 +90,17 @@ SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, 
   const auto& known = entries_->recipes[signature];
   const auto found = std::find_if(known.begin(), known.end(), guards_hold);
   std::shared_ptr<const Recipe> recipe = found == known.end() ? nullptr : *found;
+  const bool is_reused = recipe && is_current(*recipe);
+  if (is_reused) entries_->watch.note_reuse();
+  using enum RetraceWatch::Miss;
+  const RetraceWatch::Miss miss = recipe ? stale_variable : known.empty() ? no_trace : other_switches;
   lock.unlock();  // Tracing runs the user's code.
-  if (!recipe || !is_current(*recipe)) {
+  if (!is_reused) {
     constexpr std::size_t most_variants = 4;
     recipe = std::make_shared<Recipe>(trace_function(arguments, function, Trace::Captures::refused));
+    const std::size_t identity = ir::IntsHash()(signature) ^ ir::IntsHash()(key_of(recipe->routine->program));
     lock.lock();
+    entries_->watch.note_trace(miss, arguments, identity);
     auto& variants = entries_->recipes[signature];
     std::erase_if(variants, guards_hold);
     if (variants.size() == most_variants) variants.erase(variants.begin());

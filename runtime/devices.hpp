@@ -5,9 +5,11 @@
 #include <sinter/ir/warning.hpp>
 #include <sinter/jit/plan.hpp>
 #include <sinter/jit/system/environment.hpp>
+#include <sinter/jit/system/fork.hpp>
 #include <sinter/runtime/api.hpp>
 #include <sinter/runtime/cpu/backend.hpp>
 #include <sinter/runtime/cuda/backend.hpp>
+#include <sinter/runtime/stand_in.hpp>
 
 #include <atomic>
 #include <map>
@@ -18,18 +20,19 @@ namespace sinter::runtime {
 
 /// Held by whichever thread is planning, running or reading. Building expressions does not need it.
 inline std::unique_lock<std::mutex> lock_devices() {
-  static std::mutex& mutex = *new std::mutex;
-  return std::unique_lock(mutex);
+  return std::unique_lock(jit::system::fork_safe_mutex<1>());
 }
 
 /// A back end, and its record of faults in the data. Use it only under `lock_devices`.
 class DeviceState {
  public:
-  explicit DeviceState(Device device)
-      : backend(device.kind() == Device::Kind::cuda ? cuda::backend(device.index()) : cpu::backend()),
-        status(backend.allocate(sizeof(jit::Status))) {
+  explicit DeviceState(Backend& real) : backend(real), status(backend.allocate(sizeof(jit::Status))) {
     clear_status();
   }
+
+  /// The host does a stand-in's work, and so meets its faults.
+  DeviceState(StandIn& absent, const DeviceState& host)
+      : backend(absent), status(host.status), is_stand_in(true) {}
 
   /// Throws if a kernel has met a fault since the last call. Variables can be written again after that.
   void report_fault() {
@@ -51,6 +54,7 @@ class DeviceState {
 
   Backend& backend;
   void* const status;
+  const bool is_stand_in = false;
   bool may_have_faulted = false;
 
  private:
@@ -62,10 +66,17 @@ class DeviceState {
 
 inline DeviceState& state_of(Device device) {
   static auto& states = *new std::map<Device, DeviceState>;  // Tensors may outlive `main`.
-  return states.try_emplace(device, device).first->second;
+  if (const auto found = states.find(device); found != states.end()) return found->second;
+  if (StandIn* absent = stand_in(); absent != nullptr && absent->device().kind() == device.kind()) {
+    const DeviceState& host = states.try_emplace(Device::reference(), cpu::backend()).first->second;
+    return states.try_emplace(device, *absent, host).first->second;
+  }
+  Backend& backend = device.kind() == Device::Kind::cuda ? cuda::backend(device.index()) : cpu::backend();
+  return states.try_emplace(device, backend).first->second;
 }
 
 inline Device choose_default_device() {
+  if (const StandIn* absent = stand_in()) return absent->device();
   const std::string asked = jit::system::environment("SINTER_DEVICE");
   if (!asked.empty()) return Device::parse(asked, "SINTER_DEVICE");
   const cuda::Probe gpus = cuda::probe();
@@ -77,19 +88,26 @@ inline Device choose_default_device() {
 inline constinit std::atomic<bool> has_default_device{false};
 inline constinit std::atomic<Device> the_default_device{Device::cpu()};
 
+/// Needs `lock_devices`.
+inline void make_default(Device device) {
+  state_of(device);
+  the_default_device = device;
+  has_default_device = true;
+}
+
 }  // namespace sinter::runtime
 
 namespace sinter {
 
 SINTER_DEFINITION void set_default_device(Device device) {
   const auto lock = runtime::lock_devices();
-  runtime::state_of(device);
-  runtime::the_default_device = device;
-  runtime::has_default_device = true;
+  runtime::make_default(device);
 }
 
 SINTER_DEFINITION Device default_device() {
-  if (!runtime::has_default_device) set_default_device(runtime::choose_default_device());
+  if (runtime::has_default_device) return runtime::the_default_device;
+  const auto lock = runtime::lock_devices();  // Or a slow search could undo another thread's choice.
+  if (!runtime::has_default_device) runtime::make_default(runtime::choose_default_device());
   return runtime::the_default_device;
 }
 

@@ -3,6 +3,7 @@
 
 #include <sinter/jit/plan.hpp>
 #include <sinter/runtime/cell.hpp>
+#include <sinter/runtime/cpu/arena_guard.hpp>
 #include <sinter/runtime/devices.hpp>
 #include <sinter/runtime/lru_cache.hpp>
 
@@ -107,6 +108,7 @@ class Executable {
   void issue_steps() {
     auto kernel = kernels_.begin();
     for (const jit::Step& step : plan_.steps) {
+      cpu::guard_arena(device_.backend, plan_, step, bindings_);
       words_.clear();
       for (const jit::Argument& argument : step.arguments) words_.push_back(bind(argument));
       if (step.call) {

@@ -1,6 +1,7 @@
 // Values made from the host's data, and read back into it.
 #pragma once
 
+#include <sinter/jit/system/cgroups.hpp>
 #include <sinter/runtime/apply.hpp>
 
 #include <cstring>
@@ -90,7 +91,13 @@ SINTER_DEFINITION void evaluate(std::span<const ValueRef> values) {
 }
 
 inline std::vector<std::byte> elements_of(const ValueRef& value) {
-  std::vector<std::byte> elements(bytes_of(value->shape, value->dtype));
+  const std::size_t bytes = bytes_of(value->shape, value->dtype);
+  if (bytes > jit::system::memory_limit()) {
+    throw DeviceError(ir::text("out of memory: a tensor of shape ", value->shape, " takes ", bytes,
+                               " bytes, and the host has ", jit::system::memory_limit(),
+                               ". Check the shape."));
+  }
+  std::vector<std::byte> elements(bytes);
   download(value, elements.data());
   return elements;
 }

@@ -4,6 +4,7 @@
 #include <sinter/ir/error.hpp>
 #include <sinter/jit/cache/compiler.hpp>
 #include <sinter/jit/cache/directory.hpp>
+#include <sinter/jit/cache/warmed.hpp>
 #include <sinter/jit/system/cores.hpp>
 #include <sinter/runtime/backend.hpp>
 #include <sinter/runtime/counters.hpp>
@@ -11,6 +12,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <map>
@@ -28,8 +30,11 @@ namespace sinter::runtime {
 class KernelStore {
  public:
   /// Puts a binary on the device and finds the named kernel in it, or throws a `DeviceError`.
-  /// Runs on the thread that called `load`.
+  /// It runs on the thread that called `load`, and so does the release of its module.
   using Loader = std::function<KernelHandle(const std::string& name, const std::string& binary)>;
+
+  /// Past this many, the kernels that nobody else holds are unloaded, least recently asked for first.
+  static constexpr std::size_t most_kernels = 1024;
 
   KernelStore(const jit::cache::Compiler& compiler, Loader loader,
               std::string directory = jit::cache::default_location())
@@ -46,7 +51,10 @@ class KernelStore {
       const std::string& key = keys.emplace_back(jit::cache::key_of(configuration_, source));
       const auto has_key = [&](const Miss& miss) { return miss.key == key; };
       if (loaded_.contains(key) || std::any_of(misses.begin(), misses.end(), has_key)) continue;
-      if (!load_from_disk(key)) misses.push_back({key, {configuration_, source, identity_, ""}, nullptr});
+      Miss miss{key, {configuration_, source, identity_, ""}, nullptr};
+      if (load_from_disk(miss)) continue;
+      if (!may_compile_) refuse_to_compile(miss);
+      misses.push_back(std::move(miss));
     }
 
     compile_together(misses);
@@ -56,34 +64,70 @@ class KernelStore {
         if (!failure) failure = miss.failure;
         continue;
       }
-      loaded_.emplace(miss.key, loader_(miss.entry.source.name, miss.entry.binary));
+      loaded_.emplace(miss.key, Loaded{loader_(miss.entry.source.name, miss.entry.binary)});
       directory_.publish(miss.entry);  // Only now that it has proved to load.
     }
     if (failure) std::rethrow_exception(failure);
 
     std::vector<KernelHandle> kernels;
     kernels.reserve(keys.size());
-    for (const std::string& key : keys) kernels.push_back(loaded_.at(key));
+    for (const std::string& key : keys) {
+      Loaded& loaded = loaded_.at(key);
+      loaded.last_use = ++clock_;
+      kernels.push_back(loaded.kernel);
+    }
+    if (loaded_.size() > most_kernels) unload_stalest();
     return kernels;
   }
 
  private:
+  struct Loaded {
+    KernelHandle kernel;
+    std::uint64_t last_use = 0;
+  };
+
   struct Miss {
     std::string key;
-    jit::cache::Entry entry;
+    jit::cache::Entry entry;  ///< To be published.
     std::exception_ptr failure;
   };
 
-  bool load_from_disk(const std::string& key) {
-    const std::optional<jit::cache::Entry> entry = directory_.find(key);
-    if (!entry || (!identity_.empty() && entry->compiler != identity_)) return false;
+  /// The first compiler to make a kernel has the key that needs no compiler to find. Any other keeps its
+  /// own copy beside that, under a configuration that names it.
+  bool load_from_disk(Miss& miss) {
+    std::optional<jit::cache::Entry> entry = directory_.find(miss.key);
+    const bool is_foreign = entry && !identity_.empty() && entry->compiler != identity_;
+    if (is_foreign && !jit::cache::is_sealed(directory_)) {
+      miss.entry.configuration += " # " + identity_;
+      entry = directory_.find(jit::cache::key_of(miss.entry.configuration, miss.entry.source));
+    }
+    if (!entry) return false;
     try {
-      loaded_.emplace(key, loader_(entry->source.name, entry->binary));
+      loaded_.emplace(miss.key, Loaded{loader_(entry->source.name, entry->binary)});
     } catch (const DeviceError&) {
-      return false;  // Intact, but made for another C library or driver.
+      // Intact, but made for another C library or driver. That is the news if it cannot be made again.
+      if (!may_compile_) throw;
+      return false;
     }
     ++counters.disk_hits;
     return true;
+  }
+
+  [[noreturn]] void refuse_to_compile(const Miss& miss) const {
+    throw DeviceError(ir::text(
+        "SINTER_COMPILE is 0, but the kernel ", miss.entry.source.name, " would have to be compiled: ",
+        directory_.path_of(miss.key), ' ', directory_.inspect(miss.key).description(),
+        ". Warm the cache with a run that does the same work (SINTER_WARM), with the same "
+        "version of Sinter and the same vendor libraries."));
+  }
+
+  void unload_stalest() {
+    std::multimap<std::uint64_t, std::string> idle;  // By last use.
+    for (const auto& [key, loaded] : loaded_) {
+      if (loaded.kernel.is_last_copy()) idle.emplace(loaded.last_use, key);
+    }
+    for (auto next = idle.begin(); next != idle.end() && loaded_.size() > most_kernels; ++next)
+      loaded_.erase(next->second);
   }
 
   /// Starts threads of its own: a compilation dwarfs their cost, and a GPU program needs no pool.
@@ -119,7 +163,9 @@ class KernelStore {
   std::string configuration_, identity_;
   Loader loader_;
   jit::cache::Directory directory_;
-  std::map<std::string, KernelHandle> loaded_;
+  bool may_compile_ = jit::cache::may_compile();
+  std::map<std::string, Loaded> loaded_;  // By key.
+  std::uint64_t clock_ = 0;
 };
 
 }  // namespace sinter::runtime

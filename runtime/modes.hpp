@@ -1,27 +1,20 @@
 // The modes of <sinter/modes.hpp>, as they stand now.
 #pragma once
 
-#include <sinter/ir/error.hpp>
 #include <sinter/jit/system/environment.hpp>
 
 #include <atomic>
-#include <string>
 
 namespace sinter::runtime {
 
-inline bool flag_from_environment(const char* name) {
-  const std::string value = jit::system::environment(name);
-  if (value.empty() || value == "0" || value == "1") return value == "1";
-  throw Error(ir::text(name, " is \"", value, "\". Use 1 to turn it on, or 0 to leave it off."));
-}
-
 inline std::atomic<bool>& deterministic_mode() {
-  static std::atomic<bool> mode{flag_from_environment("SINTER_DETERMINISTIC")};
+  static std::atomic<bool> mode{
+      jit::system::flag("SINTER_DETERMINISTIC", false, "get the same bits in each run")};
   return mode;
 }
 
 inline std::atomic<bool>& tf32_mode() {
-  static std::atomic<bool> mode{flag_from_environment("SINTER_TF32")};
+  static std::atomic<bool> mode{jit::system::flag("SINTER_TF32", false, "let a GPU round floats to TF32")};
   return mode;
 }
 

@@ -4,6 +4,7 @@
 #include <sinter/jit/planner.hpp>
 #include <sinter/runtime/executable.hpp>
 #include <sinter/runtime/interpreter.hpp>
+#include <sinter/runtime/rehearsal.hpp>
 #include <sinter/runtime/routine.hpp>
 
 #include <algorithm>
@@ -42,8 +43,8 @@ inline jit::Plan plan_for(const Application& application, Device device, Modes m
 }
 
 /// Everything that a plan depends on, but for its routine.
-inline Key plan_key(const Node& node) {
-  Key key{static_cast<std::int64_t>(node.device.kind()), node.device.index(), node.modes.deterministic,
+inline Key plan_key(const Node& node, Device device) {
+  Key key{static_cast<std::int64_t>(device.kind()), device.index(), node.modes.deterministic,
           node.modes.tf32};
   key.reserve(8 * (node.inputs.size() + node.attributes.size()));
   for (const ValueRef& input : node.inputs) {
@@ -70,18 +71,21 @@ inline std::vector<Storage> interpret(const Node& node) {
   return Interpreter(program, shapes, *static_cast<jit::Status*>(device.status)).run(inputs, device.backend);
 }
 
-inline std::vector<Storage> execute(const Node& node) {
-  if (node.device.kind() == Device::Kind::reference) return interpret(node);
-  std::shared_ptr<Executable>& executable = node.routine->executables[plan_key(node)];
+inline std::vector<Storage> run_planned(const Node& node, Device device) {
+  std::shared_ptr<Executable>& executable = node.routine->executables[plan_key(node, device)];
   try {
     if (!executable)
-      executable =
-          std::make_shared<Executable>(plan_for(node, node.device, node.modes), state_of(node.device));
+      executable = std::make_shared<Executable>(plan_for(node, device, node.modes), state_of(device));
   } catch (const jit::cpu::NoCompiler& error) {
     ir::warn_once("compiler", ir::text("interpreting, which is very slow. ", error.what()));
     return interpret(node);
   }
   return executable->run(node.inputs);
+}
+
+inline std::vector<Storage> execute(const Node& node) {
+  if (node.device.kind() == Device::Kind::reference) return interpret(node);
+  return state_of(node.device).is_stand_in ? rehearse(node, run_planned) : run_planned(node, node.device);
 }
 
 /// Runs these nodes and those that they need, in the order that the program made them, and lets go of each

@@ -16,6 +16,9 @@ namespace sinter::jit::cache {
 /// convention does.
 inline constexpr std::string_view format_line = "sinter kernel 1\n";
 
+/// The configuration of an entry that holds no kernel, but a topic, a question and its answer.
+inline constexpr std::string_view note_configuration = "note";
+
 struct Entry {
   std::string configuration;  ///< See `Compiler`.
   KernelSource source;
@@ -54,6 +57,14 @@ inline std::string encode(const Entry& entry) {
   const std::string body = keyed_fields(entry.configuration, entry.source) +
                            field("compiler", entry.compiler) + field("binary", entry.binary);
   return std::string(format_line) + field("checksum", sha256(body)) + body;
+}
+
+/// Whether `bytes` begin as an entry does, but with another version.
+inline bool is_in_other_format(std::string_view bytes) {
+  const std::string_view words = format_line.substr(0, format_line.rfind(' ') + 1);
+  const std::size_t end = bytes.find_first_not_of("0123456789", words.size());
+  return bytes.starts_with(words) && end != std::string_view::npos && end > words.size() &&
+         bytes[end] == '\n' && !bytes.starts_with(format_line);
 }
 
 /// The entry in `bytes`; nothing if it is damaged or in another format.

@@ -3,10 +3,12 @@
 
 #include <sinter/ir/error.hpp>
 #include <sinter/jit/cache/compiler.hpp>
+#include <sinter/jit/cache/warmed.hpp>
 #include <sinter/jit/cpu/host.hpp>
 #include <sinter/jit/system/environment.hpp>
 #include <sinter/jit/system/files.hpp>
 #include <sinter/jit/system/process.hpp>
+#include <sinter/jit/system/sanitizers.hpp>
 #include <sinter/jit/system/scratch.hpp>
 
 #include <chrono>
@@ -32,6 +34,27 @@ inline std::string find_compiler() {
   return "";
 }
 
+inline std::string advice_without_compiler() {
+  const std::string chosen = system::environment("SINTER_CC");
+  if (!chosen.empty()) {
+    return "SINTER_CC is \"" + chosen + "\", which is not a program. Set it to the name or path of a C " +
+           "compiler, with no arguments, or unset it.";
+  }
+  return "CPU kernels need a C compiler, and none of cc, gcc, clang, c++, g++ and clang++ is on the PATH. "
+         "Install one (apt install gcc), or set SINTER_CC to its path.";
+}
+
+/// The host's level; but a program that must make do with its cache takes the best that this was warmed for.
+inline Level level_to_plan_for() {
+  const bool is_named = !system::environment("SINTER_CPU_LEVEL").empty();
+  Level best = host_level();
+  if (is_named || (!cache::is_sealed() && !find_compiler().empty())) return best;
+  for (const Level& level : supported_levels()) {
+    if (cache::find_warmed(level.name)) best = level;
+  }
+  return best;
+}
+
 class HostCompiler final : public cache::Compiler {
  public:
   explicit HostCompiler(Level level = host_level(), std::string program = find_compiler(),
@@ -43,6 +66,15 @@ class HostCompiler final : public cache::Compiler {
 
   [[nodiscard]] std::string compile(const KernelSource& source) const override {
     if (program_.empty()) throw NoCompiler(advice_without_compiler());
+    try {
+      return run_on(source);
+    } catch (const system::NoScratchSpace& error) {
+      throw NoCompiler("the C compiler has nowhere to work: " + system::reason_of(error));
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string run_on(const KernelSource& source) const {
     system::ScratchDirectory scratch;
     const std::string input = scratch.write("kernel.c", source.code);
     const std::string output = scratch.path_of("kernel.so"), log = scratch.path_of("log.txt");
@@ -50,6 +82,7 @@ class HostCompiler final : public cache::Compiler {
     std::vector<std::string> command = system::split(flags(), ' ');
     command.insert(command.begin(), program_);
     command.insert(command.end(), {input, "-o", output, "-lm"});
+    if (!sanitizer_flags_.empty()) command.insert(command.end(), {"-lc", "-lgcc"});
     std::string failure = system::run(command, log, time_limit_);
     if (failure.empty()) {
       if (std::string binary = system::read_file(output).value_or(""); !binary.empty()) return binary;
@@ -61,28 +94,24 @@ class HostCompiler final : public cache::Compiler {
                       system::join(command, " ") + '\n' + system::read_file(log).value_or(""));
   }
 
- private:
   [[nodiscard]] std::string flags() const {
     return "-x c -std=gnu11 -O2 -fPIC -shared -pipe -nostartfiles -fno-stack-protector "
            // Arithmetic is exactly as written, but need not set errno or the exception flags.
            "-ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv -fno-strict-aliasing "
            "-Wno-psabi -Werror=implicit-function-declaration " +
-           level_.flags;
+           level_.flags + sanitizer_flags_;
   }
 
-  static std::string advice_without_compiler() {
-    const std::string chosen = system::environment("SINTER_CC");
-    if (!chosen.empty()) {
-      return "SINTER_CC is \"" + chosen + "\", which is not a program. Set it to the name or path of a C " +
-             "compiler, with no arguments, or unset it.";
-    }
-    return "CPU kernels need a C compiler, and none of cc, gcc, clang, c++, g++ and clang++ is on the PATH. "
-           "Install one (apt install gcc), or set SINTER_CC to its path.";
+  /// Kernels are checked as the program is. They use its sanitizers' runtime, as a second one would abort.
+  static std::string sanitizer_flags() {
+    const std::string names = system::sanitizers();
+    return names.empty() ? "" : " -O1 -fsanitize=" + names + " -fno-sanitize-recover=all -nodefaultlibs";
   }
 
   Level level_;
   std::string program_;
   std::chrono::milliseconds time_limit_;
+  std::string sanitizer_flags_ = sanitizer_flags();
 };
 
 }  // namespace sinter::jit::cpu

@@ -18,29 +18,33 @@ struct Level {
   std::string flags;
 };
 
-/// The levels that this machine can run, best last.
-inline std::vector<Level> supported_levels() {
+/// The levels of this architecture. Each includes those before it.
+inline std::vector<Level> all_levels() {
 #if defined(__x86_64__)
-  __builtin_cpu_init();  // We may be running in a static constructor, before the runtime's own call.
-  std::vector<Level> levels = {{"x86-64", "baseline", 16, "-march=x86-64 -mtune=generic"}};
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi") ||
-      !__builtin_cpu_supports("bmi2")) {
-    return levels;
-  }
-  levels.push_back({"x86-64", "avx2", 32, levels.back().flags + " -mavx2 -mfma -mbmi -mbmi2"});
-  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512vl") ||
-      !__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq")) {
-    return levels;
-  }
-  levels.push_back(
-      {"x86-64", "avx512", 64,
-       levels.back().flags + " -mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512"});
-  return levels;
+  const std::string baseline = "-march=x86-64 -mtune=generic", avx2 = baseline + " -mavx2 -mfma -mbmi -mbmi2";
+  return {{"x86-64", "baseline", 16, baseline},
+          {"x86-64", "avx2", 32, avx2},
+          {"x86-64", "avx512", 64,
+           avx2 + " -mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512"}};
 #elif defined(__aarch64__)
   return {{"aarch64", "neon", 16, "-march=armv8-a"}};
 #else
   return {{"other", "baseline", 16, ""}};
 #endif
+}
+
+/// The levels that this machine can run, best last.
+inline std::vector<Level> supported_levels() {
+  std::vector<Level> levels = all_levels();
+#if defined(__x86_64__)
+  __builtin_cpu_init();  // We may be running in a static constructor, before the runtime's own call.
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                        __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
+  levels.resize(!has_avx2 ? 1 : !has_avx512 ? 2 : 3);
+#endif
+  return levels;
 }
 
 /// The level that SINTER_CPU_LEVEL names, or else the best.

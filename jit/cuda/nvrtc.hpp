@@ -3,6 +3,7 @@
 
 #include <sinter/ir/error.hpp>
 #include <sinter/jit/cache/compiler.hpp>
+#include <sinter/jit/cache/warmed.hpp>
 #include <sinter/jit/cuda/nvrtc_api.hpp>
 #include <sinter/jit/system/cuda_search.hpp>
 #include <sinter/jit/system/files.hpp>
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,7 +25,7 @@ struct Architecture {
 };
 
 /// `gpu` and `known` are compute capabilities such as 90. Machine code runs on any driver of its major
-/// version; PTX only on a driver at least as new as its compiler, so it is the last resort.
+/// version, and on later GPUs of its generation; PTX only on a driver at least as new as its compiler.
 inline Architecture choose_architecture(int gpu, const std::vector<int>& known, int nvrtc_version,
                                         int driver_version) {
   if (nvrtc_version / 1000 > driver_version / 1000) return {"", "needs a newer driver"};
@@ -33,56 +35,79 @@ inline Architecture choose_architecture(int gpu, const std::vector<int>& known, 
   }
   if (nearest == gpu) return {"sm_" + std::to_string(gpu), ""};
   if (nearest == 0) return {"", "no longer supports this GPU"};
-  if (nvrtc_version > driver_version) return {"", "does not know this GPU, and its PTX needs a newer driver"};
-  return {"compute_" + std::to_string(nearest), ""};
+  if (nvrtc_version <= driver_version) return {"compute_" + std::to_string(nearest), ""};
+  if (nearest / 10 == gpu / 10) return {"sm_" + std::to_string(nearest), ""};
+  return {"", "does not know this GPU, and its PTX needs a newer driver"};
 }
 
 class NvrtcCompiler final : public cache::Compiler {
  public:
-  /// The first installed NVRTC that can compile for compute capability `gpu` under this driver.
+  /// An NVRTC that compiles for compute capability `gpu` under this driver. Where there is none, or compiling
+  /// is turned off, the result may be one that compiles nothing and only names the kernels in the cache.
   static NvrtcCompiler find(int gpu, int driver_version) {
-    system::CudaSearch search = system::search_toolkit("libnvrtc", "cuda_nvrtc", driver_version / 1000);
-    for (const std::string& candidate : search.candidates()) {
-      NvrtcCompiler compiler{system::SharedLibrary(candidate)};
-      const std::string obstacle = compiler.aim_at(gpu, driver_version);
-      if (obstacle.empty()) return compiler;
-      search.reject(obstacle);
+    const std::optional<Machine> warmed = warmed_for(gpu);
+    const Machine machine = warmed && cache::is_sealed() ? *warmed : Machine{gpu};
+    if (!cache::may_compile()) return {{}, machine};
+    try {
+      return installed(machine, driver_version);
+    } catch (const DeviceError& error) {
+      if (!warmed) throw;
+      NvrtcCompiler absent({}, *warmed);
+      absent.absence_ = system::reason_of(error);
+      return absent;
     }
-    const int major_version = system::newest_toolkit(gpu, driver_version);
-    throw DeviceError(ir::text("found no NVRTC that compiles for sm_", gpu, " under a driver for CUDA ",
-                               system::cuda_version_text(driver_version), ". Install the CUDA ",
-                               major_version, " toolkit or its wheel (pip install nvidia-cuda-nvrtc",
-                               major_version == 12 ? "-cu12" : "",
-                               "), or set SINTER_CUDA_LIBRARIES to the folder that holds libnvrtc.so.",
-                               major_version, ".", search.report()));
   }
 
+  /// The newest NVRTC that makes machine code for `gpu`, whatever the driver.
+  static NvrtcCompiler find_to_warm(int gpu) {
+    if (!cache::may_compile()) return {{}, {gpu}};
+    NvrtcCompiler compiler = installed({gpu}, any_driver);
+    if (compiler.makes_machine_code()) return compiler;
+    throw DeviceError(ir::text("SINTER_WARM names sm_", gpu, ", which ", compiler.name(), " in ",
+                               compiler.path(),
+                               " does not know. Check the architecture, or install a newer NVRTC."));
+  }
+
+  /// 0 if there is no NVRTC.
   [[nodiscard]] int version() const { return version_; }
+  [[nodiscard]] std::string path() const { return api_.library.path(); }
+  [[nodiscard]] std::string name() const {
+    return api_.library ? "NVRTC " + system::cuda_version_text(version_) : "no NVRTC";
+  }
+
+  /// What to plan for: the GPU's own figures, unless the kernels must come from a warmed cache.
+  [[nodiscard]] int capability() const { return machine_.capability; }
+  [[nodiscard]] int multiprocessors(int own) const {
+    return machine_.multiprocessors > 0 ? machine_.multiprocessors : own;
+  }
 
   [[nodiscard]] std::string configuration() const override { return "cuda " + system::join(flags(), " "); }
 
   [[nodiscard]] std::string identity() const override {
-    return "NVRTC " + system::cuda_version_text(version_) + ", " + system::identity_of(api_.library.path());
+    return api_.library ? name() + ", " + system::identity_of(path()) : "";
   }
 
   [[nodiscard]] std::string compile(const KernelSource& source) const override {
-    const std::vector<std::string> words = flags();
-    std::vector<const char*> options;
-    options.reserve(words.size() + 1);
-    for (const std::string& word : words) options.push_back(word.c_str());
-    // NVRTC's own cache would duplicate ours, and it opens the driver behind our back.
-    if (version_ >= 13000) options.push_back("--no-cache");
-
+    if (!api_.library) {
+      throw DeviceError("the kernel " + source.name + " is not in the cache, which was warmed for " +
+                        architecture_ +
+                        ". Warm it with a run that does the same work, or provide a compiler: " + absence_);
+    }
     Program program{api_};
-    check(api_.create_program, &program.handle, source.code.c_str(), "kernel.cu", 0, nullptr, nullptr);
-    const nvrtc::Result result =
-        api_.compile_program(program.handle, static_cast<int>(options.size()), options.data());
+    const nvrtc::Result result = build(program, source.code);
     if (result != nvrtc::Result::success) throw_failure(source, program, result);
-    return architecture_.starts_with("sm_") ? fetch(program, api_.get_cubin_size, api_.get_cubin)
-                                            : fetch(program, api_.get_ptx_size, api_.get_ptx);
+    return makes_machine_code() ? fetch(program, api_.get_cubin_size, api_.get_cubin)
+                                : fetch(program, api_.get_ptx_size, api_.get_ptx);
   }
 
  private:
+  static constexpr int any_driver = 13'990;
+
+  struct Machine {
+    int capability;
+    int multiprocessors = 0;  ///< 0 for the GPU's own.
+  };
+
   struct Program {
     const nvrtc::Api& api;
     nvrtc::Program handle = nullptr;
@@ -92,13 +117,52 @@ class NvrtcCompiler final : public cache::Compiler {
     }
   };
 
-  explicit NvrtcCompiler(system::SharedLibrary library) : api_{std::move(library)} {}
+  NvrtcCompiler(system::SharedLibrary library, Machine machine)
+      : api_{std::move(library)}, machine_(machine), architecture_(ir::text("sm_", machine.capability)) {}
+
+  /// The newest architecture that the cache was warmed for, of those whose machine code runs on `gpu`.
+  static std::optional<Machine> warmed_for(int gpu) {
+    for (int capability = gpu; capability >= gpu / 10 * 10; --capability) {
+      if (const auto count = cache::find_warmed(ir::text("sm_", capability)))
+        return Machine{capability, *count};
+    }
+    return std::nullopt;
+  }
+
+  /// The first that makes machine code, or else the first that makes PTX.
+  static NvrtcCompiler installed(Machine machine, int driver_version) {
+    // One that is too new for the driver is looked for too, so that the error can name it.
+    system::CudaSearch search = system::search_toolkit("libnvrtc", "cuda_nvrtc", any_driver / 1000);
+    std::optional<NvrtcCompiler> second_best;
+    for (const std::string& candidate : search.candidates()) {
+      NvrtcCompiler compiler(system::SharedLibrary(candidate), machine);
+      if (const std::string obstacle = compiler.aim(driver_version); !obstacle.empty()) {
+        search.reject(obstacle);
+      } else if (compiler.makes_machine_code()) {
+        return compiler;
+      } else if (!second_best) {
+        second_best.emplace(std::move(compiler));
+      }
+    }
+    if (second_best) return *second_best;
+    const int major_version = system::newest_toolkit(machine.capability, driver_version);
+    throw DeviceError(ir::text("found no NVRTC that compiles for sm_", machine.capability,
+                               driver_version == any_driver
+                                   ? ""
+                                   : " under a driver for CUDA " + system::cuda_version_text(driver_version),
+                               ". Install the CUDA ", major_version,
+                               " toolkit or its wheel (pip install nvidia-cuda-nvrtc",
+                               major_version == 12 ? "-cu12" : "",
+                               "), or set SINTER_CUDA_LIBRARIES to the folder that holds libnvrtc.so.",
+                               major_version, ".", search.report()));
+  }
+
+  [[nodiscard]] bool makes_machine_code() const { return architecture_.starts_with("sm_"); }
 
   /// Returns "", or why this library will not do.
-  std::string aim_at(int gpu, int driver_version) {
+  std::string aim(int driver_version) {
     if (!api_.library) return api_.library.failure();
-    const std::string path = api_.library.path();
-    if (!api_.version || !api_.get_supported_archs) return path + ": is not NVRTC";
+    if (!api_.version || !api_.get_supported_archs) return path() + ": is not NVRTC";
     int major_version = 0, minor_version = 0, count = 0;
     check(api_.version, &major_version, &minor_version);
     version_ = 1000 * major_version + 10 * minor_version;
@@ -106,16 +170,28 @@ class NvrtcCompiler final : public cache::Compiler {
     std::vector<int> known(static_cast<std::size_t>(count));
     check(api_.get_supported_archs, known.data());
 
-    const auto [name, obstacle] = choose_architecture(gpu, known, version_, driver_version);
-    if (name.empty()) return path + ": NVRTC " + system::cuda_version_text(version_) + ' ' + obstacle;
-    architecture_ = name;
+    const Architecture chosen = choose_architecture(machine_.capability, known, version_, driver_version);
+    if (chosen.name.empty()) return path() + ": " + name() + ' ' + chosen.obstacle;
+    architecture_ = chosen.name;
+
     // NVRTC asks the loader for this by name, and from a wheel finds it only if it is loaded already.
-    builtins_ = system::SharedLibrary(system::parent_of(path) + '/' + builtins_name());
-    return "";
+    const std::string builtins = "libnvrtc-builtins.so." + system::cuda_version_text(version_);
+    if (system::SharedLibrary(system::parent_of(path()) + '/' + builtins) || system::SharedLibrary(builtins))
+      return "";
+    Program trial{api_};
+    if (build(trial, "") != nvrtc::Result::builtin_operation_failure) return "";
+    return path() + ": " + name() + " needs " + builtins + " in the same folder";
   }
 
-  [[nodiscard]] std::string builtins_name() const {
-    return "libnvrtc-builtins.so." + system::cuda_version_text(version_);
+  nvrtc::Result build(Program& program, const std::string& code) const {
+    const std::vector<std::string> words = flags();
+    std::vector<const char*> options;
+    options.reserve(words.size() + 1);
+    for (const std::string& word : words) options.push_back(word.c_str());
+    // NVRTC's own cache would duplicate ours, and it opens the driver behind our back.
+    if (version_ >= 13000) options.push_back("--no-cache");
+    check(api_.create_program, &program.handle, code.c_str(), "kernel.cu", 0, nullptr, nullptr);
+    return api_.compile_program(program.handle, static_cast<int>(options.size()), options.data());
   }
 
   [[nodiscard]] std::vector<std::string> flags() const {
@@ -141,23 +217,20 @@ class NvrtcCompiler final : public cache::Compiler {
 
   [[noreturn]] void throw_failure(const KernelSource& source, const Program& program,
                                   nvrtc::Result result) const {
-    std::string message = ir::text("cannot compile the kernel ", source.name, " for ", architecture_, ": ",
-                                   api_.library.path(), " reports ", api_.get_error_string(result), ". ");
-    if (result == nvrtc::Result::builtin_operation_failure && !builtins_) {
-      message += "It needs " + builtins_name() + " in the same folder: reinstall NVRTC.\n";
-    } else {
-      system::ScratchDirectory scratch;
-      message += "The source is kept in " + scratch.write("kernel.cu", source.code) + ".\n";
-      scratch.keep();
-    }
     const std::string log = fetch(program, api_.get_program_log_size, api_.get_program_log);
-    throw DeviceError(message + log.substr(0, log.find('\0')));
+    system::ScratchDirectory scratch;
+    scratch.keep();
+    throw DeviceError(ir::text("cannot compile the kernel ", source.name, " for ", architecture_, ": ",
+                               path(), " reports ", api_.get_error_string(result), ". The source is kept in ",
+                               scratch.write("kernel.cu", source.code), ".\n",
+                               log.substr(0, log.find('\0'))));
   }
 
   nvrtc::Api api_;
-  system::SharedLibrary builtins_;
+  Machine machine_;
   int version_ = 0;
   std::string architecture_;
+  std::string absence_;  // Why there is no NVRTC.
 };
 
 }  // namespace sinter::jit::cuda

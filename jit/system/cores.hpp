@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/ir/error.hpp>
+#include <sinter/jit/system/cgroups.hpp>
 #include <sinter/jit/system/environment.hpp>
 #include <sinter/jit/system/files.hpp>
 
@@ -28,20 +29,10 @@ inline int quota_of_group(const std::string& folder) {
   return static_cast<int>(std::min<std::int64_t>((quota - 1) / period + 1, max_threads));
 }
 
-/// The tightest quota on the groups in `membership` (the text of /proc/self/cgroup) and their ancestors.
-inline int cgroup_quota(const std::string& membership, const std::string& mount) {
+/// The tightest quota on these groups.
+inline int cgroup_quota(const ControlGroups& groups) {
   int cores = max_threads;
-  for (const std::string& line : split(membership, '\n')) {  // "number:controllers:/group"
-    const std::size_t first = line.find(':'), second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
-    const std::string root = controllers.empty() ? mount : mount + "/cpu";
-    for (std::string group = line.substr(second + 1) + '/'; !group.empty();) {
-      group = parent_of(group);
-      cores = std::min(cores, quota_of_group(root + group));
-    }
-  }
+  for (const std::string& folder : groups.folders("cpu")) cores = std::min(cores, quota_of_group(folder));
   return cores;
 }
 
@@ -51,7 +42,7 @@ inline int usable_cores() {
   const int cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
-  return std::clamp(cores, 1, cgroup_quota(read_file("/proc/self/cgroup").value_or(""), "/sys/fs/cgroup"));
+  return std::clamp(cores, 1, cgroup_quota({}));
 }
 
 /// SINTER_THREADS, or else the usable cores.

@@ -1,8 +1,10 @@
 // Where NVIDIA's libraries may be installed.
 #pragma once
 
+#include <sinter/ir/error.hpp>
 #include <sinter/jit/system/environment.hpp>
 #include <sinter/jit/system/files.hpp>
+#include <sinter/jit/system/shared_library.hpp>
 
 #include <algorithm>
 #include <string>
@@ -10,26 +12,51 @@
 
 namespace sinter::jit::system {
 
+/// The folders that hold Python's packages, in environments, on PYTHONPATH and in the system.
+inline std::vector<std::string> python_folders() {
+  const std::string home = environment("HOME");
+  const std::string prefixes[] = {environment("VIRTUAL_ENV"),
+                                  environment("CONDA_PREFIX"),
+                                  parent_of(parent_of(find_program("python3"))),
+                                  home.empty() ? "" : home + "/.local",
+                                  "/usr/local",
+                                  "/usr"};
+  std::vector<std::string> folders = split(environment("PYTHONPATH"), ':');
+  std::erase_if(folders, [](const std::string& folder) { return !folder.starts_with('/'); });
+  for (const std::string& prefix : prefixes) {
+    if (prefix.empty()) continue;
+    const std::vector<std::string> found =
+        matching_paths(literal_pattern(prefix) + "/lib*/python3*/*-packages");
+    folders.insert(folders.end(), found.begin(), found.end());
+  }
+  return folders;
+}
+
 /// The folders of toolkits, conda environments and pip wheels, most specific first, existing or not.
-/// CUDA 13 wheels share one folder; those of CUDA 12 have one for each `component`.
+/// Most CUDA 13 wheels share one folder; the others have one for each `component`.
 inline std::vector<std::string> cuda_folders(const std::string& component) {
   std::vector<std::string> folders;
-  for (const std::string& toolkit :
-       {environment("CUDA_HOME"), environment("CUDA_PATH"), std::string("/usr/local/cuda")}) {
-    if (!toolkit.empty()) folders.insert(folders.end(), {toolkit + "/lib64", toolkit + "/lib"});
+  const auto add_toolkit = [&](const std::string& root) {
+    if (!root.empty()) folders.insert(folders.end(), {root + "/lib64", root + "/lib"});
+  };
+  if (component == "cudnn") add_toolkit(environment("CUDNN_PATH"));
+  for (const char* name : {"CUDA_HOME", "CUDA_PATH"}) add_toolkit(environment(name));
+  add_toolkit("/usr/local/cuda");
+  if (const std::string conda = environment("CONDA_PREFIX"); !conda.empty()) {
+    folders.push_back(conda + "/lib");
+    for (const std::string& target : matching_paths(literal_pattern(conda) + "/targets/*/lib"))
+      folders.push_back(target);
   }
-  const std::string conda = environment("CONDA_PREFIX"), home = environment("HOME");
-  if (!conda.empty()) folders.push_back(conda + "/lib");
-
-  const std::string python_prefixes[] = {
-      environment("VIRTUAL_ENV"),           conda,        parent_of(parent_of(find_program("python3"))),
-      home.empty() ? "" : home + "/.local", "/usr/local", "/usr"};
-  for (const std::string& prefix : python_prefixes) {
-    if (prefix.empty()) continue;
-    for (const std::string& wheels : matching_paths(prefix + "/lib/python3*/*-packages/nvidia")) {
-      folders.insert(folders.end(), {wheels + "/cu13/lib", wheels + '/' + component + "/lib"});
-    }
+  for (const std::string& packages : python_folders()) {
+    if (exists(packages + "/nvidia"))
+      folders.insert(folders.end(),
+                     {packages + "/nvidia/cu13/lib", packages + "/nvidia/" + component + "/lib"});
+    if (exists(packages + "/torch")) folders.push_back(packages + "/torch/lib");
   }
+  // Toolkits that nothing points to, newest first.
+  const std::vector<std::string> others = matching_paths("/usr/local/cuda-1[0-9]*");
+  std::for_each(others.rbegin(), others.rend(), add_toolkit);
+  if (exists("/opt/cuda")) add_toolkit("/opt/cuda");
   return folders;
 }
 
@@ -39,6 +66,11 @@ class CudaSearch {
   CudaSearch(const std::vector<std::string>& names, const std::vector<std::string>& folders) {
     // Whoever puts a library in this folder wants no other, even if theirs turns out not to work.
     if (const std::string chosen = environment("SINTER_CUDA_LIBRARIES"); !chosen.empty()) {
+      if (!exists(chosen + "/.")) {
+        throw DeviceError(
+            "SINTER_CUDA_LIBRARIES is \"" + chosen +
+            "\", which is not a folder. Set it to one that holds NVIDIA's libraries, or unset it.");
+      }
       look_in(chosen, names);
       if (!candidates_.empty()) return;
     }
@@ -49,6 +81,14 @@ class CudaSearch {
 
   /// What to open, in order: files that exist, and bare names for the system's loader.
   [[nodiscard]] const std::vector<std::string>& candidates() const { return candidates_; }
+
+  /// The first candidate that opens, if any does.
+  [[nodiscard]] SharedLibrary open_first() const {
+    for (const std::string& candidate : candidates_) {
+      if (SharedLibrary library{candidate}) return library;
+    }
+    return {};
+  }
 
   /// Notes why a candidate will not do.
   void reject(const std::string& reason) {
@@ -85,6 +125,9 @@ inline CudaSearch search_toolkit(const std::string& library, const std::string& 
   }
   return {names, cuda_folders(component)};
 }
+
+/// cuDNN 9 has one file name for CUDA 12 and 13.
+inline CudaSearch search_cudnn() { return {{"libcudnn.so.9"}, cuda_folders("cudnn")}; }
 
 /// CUDA's versions are numbered 1000 * major + 10 * minor.
 inline std::string cuda_version_text(int version) {

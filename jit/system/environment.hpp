@@ -1,6 +1,8 @@
 // Environment variables, and programs on the PATH.
 #pragma once
 
+#include <sinter/ir/error.hpp>
+
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +18,14 @@ namespace sinter::jit::system {
 inline std::string environment(const char* name) {
   const char* value = ::secure_getenv(name);
   return value != nullptr ? value : "";
+}
+
+/// A variable that is 0 or 1. `meaning` says what 1 does, as in "time algorithms".
+inline bool flag(const char* name, bool usual, std::string_view meaning) {
+  const std::string value = environment(name);
+  if (value.empty()) return usual;
+  if (value == "0" || value == "1") return value == "1";
+  throw DeviceError(ir::text(name, " is \"", value, "\". Use 1 to ", meaning, ", or 0 not to."));
 }
 
 /// The non-empty pieces of `text`.

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,6 +22,18 @@ namespace sinter::jit::system {
 
 inline std::string error_text(int code = errno) { return std::generic_category().message(code); }
 
+/// An error's message without the name of its type, to be quoted in another.
+inline std::string reason_of(const Error& error) {
+  const std::string_view message = error.what();
+  return std::string(message.substr(message.find(' ') + 1));
+}
+
+/// Whether `ulimit -f` allows a file of this size. Writing past it would kill the process.
+inline bool is_allowed_size(std::size_t bytes) {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
+}
+
 /// Owns a file descriptor, or the -1 of a call that failed.
 class File {
  public:
@@ -34,6 +47,13 @@ class File {
   explicit operator bool() const { return descriptor_ >= 0; }
   [[nodiscard]] int descriptor() const { return descriptor_; }
 
+  /// If it cannot be had: no type, and open to all.
+  [[nodiscard]] struct stat status() const {
+    struct stat result{};
+    if (::fstat(descriptor_, &result) != 0) result.st_mode = ACCESSPERMS;
+    return result;
+  }
+
   [[nodiscard]] std::optional<std::string> read_all() const {
     std::string bytes;
     char buffer[4096];
@@ -45,8 +65,9 @@ class File {
     }
   }
 
-  /// On failure, errno says why.
+  /// Fills an empty file. On failure, errno says why.
   [[nodiscard]] bool write_all(std::string_view bytes) const {
+    if (!is_allowed_size(bytes.size())) return errno = EFBIG, false;
     while (!bytes.empty()) {
       const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
       if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
@@ -86,6 +107,16 @@ inline std::string parent_of(const std::string& path) {
     if (!exists(prefix) && ::mkdir(prefix.c_str(), 0700) != 0 && errno != EEXIST) return false;
   }
   return true;
+}
+
+/// A shell pattern that matches `path` and nothing else.
+inline std::string literal_pattern(const std::string& path) {
+  std::string pattern;
+  for (const char letter : path) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
 }
 
 /// The paths that match a shell pattern, sorted.

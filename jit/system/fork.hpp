@@ -23,9 +23,12 @@ class ProcessMark {
   int forks_then_ = forks.load();
 };
 
-/// A mutex that fork() waits for, so that a child never inherits it locked. For short sections only.
-inline std::mutex& fork_safe_mutex() {
+/// A mutex that fork() waits for, so that a child never inherits it locked. One of a higher `Level` may be
+/// held while one of a lower is taken. Level 0 is for short sections only.
+template <int Level = 0>
+std::mutex& fork_safe_mutex() {
   static std::mutex& mutex = *[] {
+    if constexpr (Level > 0) fork_safe_mutex<Level - 1>();  // fork() takes the last registered first.
     static auto* const made = new std::mutex;
     const auto unlock = [] { made->unlock(); };
     ::pthread_atfork([] { made->lock(); }, unlock, unlock);

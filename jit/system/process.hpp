@@ -13,17 +13,25 @@
 #include <chrono>
 #include <csignal>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace sinter::jit::system {
 
-/// Starts `command` as the leader of a new process group, with its output in the file `log`.
-/// Returns 0 or an error number.
+/// Starts `command` as the leader of a new process group, with its output in the file `log` and its
+/// temporary files beside that, so that none is left elsewhere if it is killed. Returns 0 or an error number.
 inline int spawn(pid_t& child, std::vector<std::string> command, const std::string& log) {
   std::vector<char*> words;
   words.reserve(command.size() + 1);
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
+
+  std::string temporary = "TMPDIR=" + parent_of(log);
+  std::vector<char*> variables = {temporary.data()};
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (!std::string_view(*variable).starts_with("TMPDIR=")) variables.push_back(*variable);
+  }
+  variables.push_back(nullptr);
 
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
@@ -42,7 +50,7 @@ inline int spawn(pid_t& child, std::vector<std::string> command, const std::stri
   ::posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-  const int error = ::posix_spawn(&child, words[0], &files, &attributes, words.data(), environ);
+  const int error = ::posix_spawn(&child, words[0], &files, &attributes, words.data(), variables.data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
   return error;

@@ -6,6 +6,7 @@
 #include <sinter/jit/system/files.hpp>
 
 #include <dirent.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -14,6 +15,11 @@
 
 namespace sinter::jit::system {
 
+/// No place for temporary files can be written.
+struct NoScratchSpace : DeviceError {
+  using DeviceError::DeviceError;
+};
+
 /// A new directory, removed with the files in it unless `keep` is called.
 class ScratchDirectory {
  public:
@@ -21,10 +27,11 @@ class ScratchDirectory {
     const std::string roots[] = {environment("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
     for (const std::string& root : roots) {
       path_ = root + "/sinter-XXXXXX";
-      if (!root.empty() && ::mkdtemp(path_.data()) != nullptr) return;
+      if (has_room(root) && ::mkdtemp(path_.data()) != nullptr) return;
     }
-    throw DeviceError("cannot create a temporary directory in TMPDIR, /tmp, /var/tmp or /dev/shm: " +
-                      error_text() + ". Set TMPDIR to a writable directory.");
+    throw NoScratchSpace(
+        "each of TMPDIR, /tmp, /var/tmp and /dev/shm is missing, read-only or full. Set TMPDIR to a writable "
+        "directory.");
   }
 
   ScratchDirectory(const ScratchDirectory&) = delete;
@@ -45,12 +52,21 @@ class ScratchDirectory {
   std::string write(const std::string& name, std::string_view bytes) const {
     if (write_file(path_of(name), bytes)) return path_of(name);
     const std::string cause = error_text();
-    throw DeviceError("cannot write " + path_of(name) + ": " + cause + ". Free some space, or set TMPDIR.");
+    throw NoScratchSpace("cannot write " + path_of(name) + ": " + cause +
+                         ". Free some space, or set TMPDIR.");
   }
 
   void keep() { kept_ = true; }
 
  private:
+  static bool has_room(const std::string& folder) {
+    constexpr unsigned long enough_bytes = 1UL << 20;
+    struct statvfs disk{};
+    if (!is_allowed_size(enough_bytes) || ::statvfs(folder.c_str(), &disk) != 0) return false;
+    const bool has_no_size = disk.f_blocks == 0;
+    return has_no_size || (::geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize >= enough_bytes;
+  }
+
   std::string path_;
   bool kept_ = false;
 };

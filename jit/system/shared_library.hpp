@@ -7,11 +7,12 @@
 #include <link.h>
 
 #include <string>
+#include <utility>
 
 namespace sinter::jit::system {
 
-/// An opened library, or the reason why it did not open. It is never closed: its code may still be
-/// running, or be called by a static destructor.
+/// An opened library, or the reason why it did not open. No destructor closes it: its code may
+/// still be running, or be called by a static destructor.
 class SharedLibrary {
  public:
   SharedLibrary() = default;
@@ -25,6 +26,11 @@ class SharedLibrary {
 
   explicit operator bool() const { return handle_ != nullptr; }
   [[nodiscard]] const std::string& failure() const { return failure_; }
+
+  /// Unloads it. No copy of this object, and none of its functions, may be used again.
+  void close() {
+    if (handle_ != nullptr) ::dlclose(std::exchange(handle_, nullptr));
+  }
 
   /// Where the loader found it.
   [[nodiscard]] std::string path() const {

@@ -15,7 +15,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,9 +33,10 @@ inline KernelHandle load_kernel(const std::string& name, const std::string& bina
                       ". Check that the compiler (SINTER_CC) builds for this machine, and that TMPDIR allows "
                       "programs to run.");
   }
+  const std::shared_ptr<void> module(nullptr, [library = library](void*) mutable { library.close(); });
   Kernel* kernel = library.find<Kernel>(name.c_str());
   if (kernel == nullptr) throw DeviceError("the source of the kernel " + name + " does not define it");
-  return reinterpret_cast<KernelHandle>(kernel);
+  return {reinterpret_cast<void*>(kernel), module};
 }
 
 /// Everything but memory is set up on first use, so a program that only stores data here pays for no more.
@@ -43,7 +44,7 @@ class CpuBackend final : public Backend {
  public:
   [[nodiscard]] const jit::Target& target() const override {
     static const jit::Target target{.kind = jit::Target::Kind::cpu,
-                                    .vector_bytes = jit::cpu::host_level().vector_bytes,
+                                    .vector_bytes = level().vector_bytes,
                                     .gemm_f32 = has_blas<float>(),
                                     .gemm_f64 = has_blas<double>(),
                                     .convolution_f32 = can_convolve(ir::DType::f32),
@@ -59,14 +60,15 @@ class CpuBackend final : public Backend {
   void synchronize() override {}
 
   std::vector<KernelHandle> load(std::span<const jit::KernelSource> sources) override {
-    if (!kernels_) kernels_.emplace(compiler_.emplace(jit::cpu::host_level()), load_kernel);
+    if (!kernels_) kernels_.emplace(compiler_.emplace(level()), load_kernel);
     return kernels_->load(sources);
   }
 
   void launch(KernelHandle kernel, const jit::Grid& grid, std::span<const ir::Word> arguments) override {
-    thread_pool().run(grid.tasks, grid.work, [=](std::int64_t begin, std::int64_t end) {
-      reinterpret_cast<Kernel*>(kernel)(arguments.data(), begin, end);
-    });
+    thread_pool().run(grid.tasks, grid.work,
+                      [=, run = static_cast<Kernel*>(kernel)](std::int64_t begin, std::int64_t end) {
+                        run(arguments.data(), begin, end);
+                      });
   }
 
   void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) override {
@@ -81,8 +83,9 @@ class CpuBackend final : public Backend {
   }
 
  private:
-  static void copy(void* to, const void* from, std::size_t bytes) {
-    if (bytes > 0) std::memcpy(to, from, bytes);
+  static const jit::cpu::Level& level() {
+    static const jit::cpu::Level& chosen = *new jit::cpu::Level(jit::cpu::level_to_plan_for());
+    return chosen;
   }
 
   template <class T>

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <sinter/ir/error.hpp>
-#include <sinter/jit/system/shared_library.hpp>
+#include <sinter/jit/system/cgroups.hpp>
+#include <sinter/jit/system/sanitizers.hpp>
 #include <sinter/runtime/allocator.hpp>
 
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -18,7 +20,9 @@ namespace sinter::runtime::cpu {
 class HostMemory final : public MemorySource {
  public:
   void* acquire(std::size_t capacity) override {
-    void* block = std::aligned_alloc(cache_line, capacity);
+    const bool fits = (held_ += capacity) <= jit::system::memory_limit();
+    void* block = fits ? std::aligned_alloc(cache_line, capacity) : nullptr;
+    if (block == nullptr) held_ -= capacity;
     if (block != nullptr && capacity >= huge_page_threshold) {
       // Saves page faults and TLB misses where the system gives huge pages on request only.
       const std::size_t lead = reinterpret_cast<std::uintptr_t>(block) % page_size_;
@@ -30,17 +34,17 @@ class HostMemory final : public MemorySource {
   void give_back(void* block, std::size_t capacity) noexcept override {
     annotate(block, capacity, capacity);
     std::free(block);
+    held_ -= capacity;
   }
 
   void annotate(void* block, std::size_t capacity, std::size_t live_bytes) noexcept override {
-    if (poison_ == nullptr || unpoison_ == nullptr) return;
-    poison_(block, capacity);
-    unpoison_(block, live_bytes);
+    if (!poisoner_) return;
+    poisoner_.forbid(block, capacity);
+    poisoner_.allow(block, live_bytes);
   }
 
   std::string describe() override {
-    const auto pages = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES));
-    return ir::text("host memory (", pages * page_size_, " bytes in all)");
+    return ir::text("host memory (", jit::system::memory_limit(), " bytes in all)");
   }
 
  private:
@@ -48,11 +52,8 @@ class HostMemory final : public MemorySource {
   static constexpr std::size_t huge_page_threshold = std::size_t{4} << 20;  // Surely spans a whole one.
 
   std::size_t page_size_ = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-
-  // Present under AddressSanitizer, which would otherwise take a cached block for a live one.
-  using Marker = void(const volatile void*, std::size_t);
-  Marker* poison_ = jit::system::find_global<Marker>("__asan_poison_memory_region");
-  Marker* unpoison_ = jit::system::find_global<Marker>("__asan_unpoison_memory_region");
+  std::atomic<std::uint64_t> held_ = 0;
+  jit::system::Poisoner poisoner_;  // AddressSanitizer would otherwise take a cached block for a live one.
 };
 
 }  // namespace sinter::runtime::cpu

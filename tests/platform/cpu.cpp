@@ -121,6 +121,17 @@ TEST_CASE("a C++ compiler serves where there is no other") {
   CHECK(runtime::cpu::load_kernel("k", compiler.compile({"k", "void k(int class) {}"})) != nullptr);
 }
 
+TEST_CASE("a kernel is unloaded with its last handle") {
+  const auto is_mapped = [] {
+    return sys::read_file("/proc/self/maps")->find("sinter-brief") != std::string::npos;
+  };
+  runtime::KernelHandle kernel =
+      runtime::cpu::load_kernel("brief", HostCompiler().compile({"brief", "void brief(void) {}"}));
+  CHECK(is_mapped());
+  kernel = {};
+  CHECK_FALSE(is_mapped());
+}
+
 TEST_CASE("bad settings name their variable") {
   const ScopedVariable compiler("SINTER_CC", "no-such-compiler");
   CHECK_THROWS_AS((void)HostCompiler().compile({"k", ""}), jit::cpu::NoCompiler);

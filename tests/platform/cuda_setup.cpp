@@ -14,8 +14,11 @@ namespace {
 
 struct MockInstallation : TemporaryDirectory {
   MockInstallation() {
-    for (const char* name : {"libcuda.so.1", "libnvrtc.so.13"}) fs::create_symlink(MOCK_CUDA, *this / name);
+    for (const char* name : {"libcuda.so.1", "libnvrtc.so.13"}) add(name);
   }
+
+  /// A copy, since the loader takes two links to one file for one library.
+  void add(const char* name) const { fs::copy_file(MOCK_CUDA, *this / name); }
 
   [[nodiscard]] std::string run(const std::string& mode, std::vector<std::string> settings = {}) const {
     settings.push_back("SINTER_CUDA_LIBRARIES=" + path());
@@ -36,6 +39,7 @@ TEST_CASE("machine code is preferred, and PTX is only for a GPU that NVRTC does 
   CHECK(choice(90, 12040, 13000) == "sm_90");
   CHECK(choice(120, 12040, 13000) == "compute_90");
   CHECK(choice(89, 12040, 12040) == "compute_80");
+  CHECK(choice(89, 12080, 12040) == "sm_80");
   CHECK(choice(120, 12080, 12040).empty());
   CHECK(choice(70, 13000, 13000).empty());
   CHECK(choice(90, 13000, 12080).empty());
@@ -51,6 +55,8 @@ TEST_CASE("libraries are looked for in the loader's path, toolkits, conda and wh
       root.write("conda/lib/libexample.so.13", ""),
       root.write("venv/lib/python3.12/site-packages/nvidia/cu13/lib/libexample.so.13", ""),
       root.write("venv/lib/python3.12/site-packages/nvidia/example/lib/libexample.so.12", "")};
+  fs::create_directory(root / "chosen");
+  const ScopedVariable python_path("PYTHONPATH", std::nullopt);
   const ScopedVariable chosen("SINTER_CUDA_LIBRARIES", root / "chosen"), home("CUDA_HOME", root / "home"),
       path("CUDA_PATH", root / "path"), conda("CONDA_PREFIX", root / "conda"),
       venv("VIRTUAL_ENV", root / "venv");
@@ -63,6 +69,27 @@ TEST_CASE("libraries are looked for in the loader's path, toolkits, conda and wh
   CHECK(candidates(13000, 70) == candidates(12080));
   const std::string only = root.write("chosen/libexample.so.12", "");
   CHECK(candidates(13000) == std::vector{only});
+}
+
+TEST_CASE("cuDNN is found in its archive, in conda, in its wheel and inside PyTorch") {
+  const TemporaryDirectory root;
+  const std::vector<std::string> expected = {
+      "libcudnn.so.9",
+      root.write("archive/lib/libcudnn.so.9", ""),
+      root.write("conda/targets/x86_64-linux/lib/libcudnn.so.9", ""),
+      root.write("target/nvidia/cudnn/lib/libcudnn.so.9", ""),
+      root.write("my [v]env/lib64/python3.12/site-packages/nvidia/cudnn/lib/libcudnn.so.9", ""),
+      root.write("conda/lib/python3.11/site-packages/torch/lib/libcudnn.so.9", "")};
+  const ScopedVariable chosen("SINTER_CUDA_LIBRARIES", std::nullopt), archive("CUDNN_PATH", root / "archive"),
+      conda("CONDA_PREFIX", root / "conda"), venv("VIRTUAL_ENV", root / "my [v]env"),
+      python_path("PYTHONPATH", "relative:" + root / "target");
+  std::vector<std::string> found = sys::search_cudnn().candidates();
+  std::erase_if(found,
+                [&](const std::string& name) { return name[0] == '/' && !name.starts_with(root.path()); });
+  CHECK(found == expected);
+
+  const ScopedVariable mistyped("SINTER_CUDA_LIBRARIES", root / "nowhere");
+  CHECK_MENTIONS(error_of(sys::search_cudnn), "SINTER_CUDA_LIBRARIES is");
 }
 
 TEST_CASE("a working installation is described") {
@@ -100,12 +127,48 @@ TEST_CASE("a GPU that cannot be used comes with the reason") {
   CHECK_MENTIONS(cuda.run("cuda"), cuda / "libnvrtc.so.13");
 }
 
-TEST_CASE("NVRTC without its builtins names the missing file") {
+TEST_CASE("an NVRTC that does not match is named with its path, and passed over if there is another") {
   const MockInstallation cuda;
-  const ScopedVariable libraries("SINTER_CUDA_LIBRARIES", cuda.path());
-  const auto compiler = jit::cuda::NvrtcCompiler::find(90, 13000);
-  CHECK_MENTIONS(error_of([&] { return compiler.compile({"k", ""}); }), "libnvrtc-builtins.so.13.0");
-  CHECK(compiler.configuration() != jit::cuda::NvrtcCompiler::find(80, 13000).configuration());
+  const std::string library = cuda / "libnvrtc.so.13: NVRTC ";
+  const struct {
+    std::vector<std::string> settings;
+    std::string obstacle;
+  } mismatches[] = {{{"MOCK_DRIVER=12080"}, "13.0 needs a newer driver"},
+                    {{"MOCK_SM=70"}, "13.0 no longer supports this GPU"},
+                    {{"MOCK_LACKS_BUILTINS=13", "MOCK_NVRTC_MINOR=99"},
+                     "13.99 needs libnvrtc-builtins.so.13.99 in the same folder"}};
+  for (const auto& [settings, obstacle] : mismatches) {
+    const std::string report = cuda.run("probe", settings);
+    CHECK_MENTIONS(report, "0 GPUs; found no NVRTC");
+    CHECK_MENTIONS(report, library + obstacle);
+    CHECK_MENTIONS(report, "pip install nvidia-cuda-nvrtc");
+  }
+  CHECK_MENTIONS(cuda.run("cpu", {"MOCK_DRIVER=12080"}), " from disk");
+
+  cuda.add("libnvrtc.so.12");
+  for (const auto& mismatch : mismatches) CHECK_MENTIONS(cuda.run("probe", mismatch.settings), "NVRTC 12.");
+  for (const auto& mismatch : mismatches) CHECK_MENTIONS(cuda.run("probe", mismatch.settings), "2 GPUs");
+}
+
+TEST_CASE("without NVRTC, a GPU takes the newest warmed architecture whose code it runs") {
+  const MockInstallation cuda;
+  const ScopedVariable libraries("SINTER_CUDA_LIBRARIES", cuda.path()),
+      cache("SINTER_CACHE_DIR", cuda / "cache");
+  const auto find = [](int gpu) { return jit::cuda::NvrtcCompiler::find(gpu, 13000); };
+  const std::string of_80 = find(80).configuration();
+  CHECK(of_80 != find(90).configuration());
+  jit::cache::mark_warmed("sm_80", 108);
+  jit::cache::mark_warmed("sm_89", 58);
+  CHECK(find(80).multiprocessors(14) == 14);
+
+  const TemporaryDirectory broken;
+  broken.write("libnvrtc.so.13", "not a library");
+  const ScopedVariable other_libraries("SINTER_CUDA_LIBRARIES", broken.path());
+  CHECK(find(86).configuration() == of_80);
+  CHECK(find(86).multiprocessors(14) == 108);
+  CHECK(find(89).multiprocessors(14) == 58);
+  CHECK_MENTIONS(error_of([&] { return find(86).compile({"k", ""}); }), "warmed for sm_80");
+  CHECK_MENTIONS(error_of([&] { return find(90); }), "found no NVRTC");
 }
 
 TEST_SUITE_END();

@@ -1,14 +1,23 @@
-// Just enough of the driver and of NVRTC 13.0 to act out installations that are broken or do not match.
-// The environment says what they report.
+// Just enough of the driver and of NVRTC to act out installations that are broken or do not match.
+// The environment says what they report, and the name of the file which NVRTC it is.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
-#include <iterator>
+#include <cstring>
 
 namespace {
 
-constexpr int architectures[] = {75, 80, 90, 100, 120};
+constexpr int architecture_count = 5;
+constexpr int architectures_of_12[] = {70, 75, 80, 90, 100}, architectures_of_13[] = {75, 80, 90, 100, 120};
+
+bool is_12() {
+  Dl_info self{};
+  return ::dladdr(architectures_of_12, &self) != 0 &&
+         std::strstr(self.dli_fname, "libnvrtc.so.12") != nullptr;
+}
 
 int setting(const char* name, int usual) {
   const char* value = std::getenv(name);
@@ -41,24 +50,21 @@ int cuDeviceGetAttribute(int* value, int attribute, int) {
 }
 
 int nvrtcVersion(int* major, int* minor) {
-  return answer(major, 13) + answer(minor, setting("MOCK_NVRTC_MINOR", 0));
+  return answer(major, is_12() ? 12 : 13) + answer(minor, setting("MOCK_NVRTC_MINOR", 0));
 }
-int nvrtcGetNumSupportedArchs(int* count) {
-  return answer(count, static_cast<int>(std::size(architectures)));
-}
+int nvrtcGetNumSupportedArchs(int* count) { return answer(count, architecture_count); }
 
 int nvrtcGetSupportedArchs(int* list) {
-  std::copy(std::begin(architectures), std::end(architectures), list);
+  std::copy_n(is_12() ? architectures_of_12 : architectures_of_13, architecture_count, list);
   return 0;
 }
 
-// Every compilation fails as it does without the builtins library.
 int nvrtcCreateProgram(void** program, const char*, const char*, int, const char* const*,
                        const char* const*) {
   return answer<void*>(program, nullptr);
 }
-int nvrtcCompileProgram(void*, int, const char* const*) { return 7; }
-int nvrtcGetProgramLogSize(void*, std::size_t* size) { return answer<std::size_t>(size, 1); }
-int nvrtcGetProgramLog(void*, char* log) { return answer(log, '\0'); }
-const char* nvrtcGetErrorString(int) { return "NVRTC_ERROR_BUILTIN_OPERATION_FAILURE"; }
+int nvrtcCompileProgram(void*, int, const char* const*) {
+  constexpr int builtin_operation_failure = 7;
+  return setting("MOCK_LACKS_BUILTINS", 0) == (is_12() ? 12 : 13) ? builtin_operation_failure : 0;
+}
 }

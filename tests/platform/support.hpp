@@ -24,7 +24,11 @@ class TemporaryDirectory {
  public:
   TemporaryDirectory() { REQUIRE(::mkdtemp(path_.data()) != nullptr); }
   TemporaryDirectory(const TemporaryDirectory&) = delete;
-  ~TemporaryDirectory() { fs::remove_all(path_); }
+  ~TemporaryDirectory() {
+    std::error_code ignored;  // The compiler of a process that a test has killed may still be writing here.
+    fs::permissions(path_, fs::perms::owner_all, ignored);
+    fs::remove_all(path_, ignored);
+  }
 
   [[nodiscard]] const std::string& path() const { return path_; }
   std::string operator/(const std::string& name) const { return path_ + '/' + name; }
@@ -87,13 +91,19 @@ bool holds_in_child(const Predicate& predicate) {
   return status == 0;
 }
 
-/// All that worker.cpp prints when run with these "NAME=value" settings, and then how it failed, if it did.
+/// All that a command prints, and then how it failed, if it did. It may begin with "NAME=value" settings.
+inline std::string output_of(std::vector<std::string> command,
+                             std::chrono::milliseconds time_limit = std::chrono::minutes(5)) {
+  const TemporaryDirectory scratch;
+  command.insert(command.begin(), "/usr/bin/env");
+  const std::string failure = sys::run(command, scratch / "log", time_limit);
+  return sys::read_file(scratch / "log").value_or("") + failure;
+}
+
+/// The output of the program that the build names as WORKER, run with these settings.
 inline std::string run_worker(const std::string& mode, std::vector<std::string> settings) {
-  const sys::ScratchDirectory scratch;
-  settings.insert(settings.begin(), "/usr/bin/env");
   settings.insert(settings.end(), {WORKER, mode});
-  const std::string failure = sys::run(settings, scratch.path_of("log"), std::chrono::minutes(2));
-  return sys::read_file(scratch.path_of("log")).value_or("") + failure;
+  return output_of(settings);
 }
 
 }  // namespace platform

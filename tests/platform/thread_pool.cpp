@@ -109,16 +109,26 @@ TEST_CASE("the tightest quota of a control group and its ancestors counts") {
   const TemporaryDirectory mount;
   mount.write("pod/cpu.max", "250000 100000\n");
   mount.write("pod/job/cpu.max", "max 100000\n");
-  CHECK(sys::cgroup_quota("0::/pod/job\n", mount.path()) == 3);
-  CHECK(sys::cgroup_quota("0::/other\n", mount.path()) == sys::max_threads);
+  CHECK(sys::cgroup_quota({"0::/pod/job\n", mount.path()}) == 3);
+  CHECK(sys::cgroup_quota({"0::/other\n", mount.path()}) == sys::max_threads);
 
   // Version 1, in a container that sees its own group as the root of the mount.
   mount.write("cpu/cpu.cfs_quota_us", "50000\n");
   mount.write("cpu/cpu.cfs_period_us", "100000\n");
-  CHECK(sys::cgroup_quota("4:memory:/x\n3:cpu,cpuacct:/docker/x\n", mount.path()) == 1);
-  CHECK(sys::cgroup_quota("3:cpuset:/\n", mount.path()) == sys::max_threads);
+  CHECK(sys::cgroup_quota({"4:memory:/x\n3:cpu,cpuacct:/docker/x\n", mount.path()}) == 1);
+  CHECK(sys::cgroup_quota({"3:cpuset:/\n", mount.path()}) == sys::max_threads);
   mount.write("cpu/cpu.cfs_quota_us", "-1\n");
-  CHECK(sys::cgroup_quota("3:cpu:/\n", mount.path()) == sys::max_threads);
+  CHECK(sys::cgroup_quota({"3:cpu:/\n", mount.path()}) == sys::max_threads);
+}
+
+TEST_CASE("so does the tightest limit on memory") {
+  const TemporaryDirectory mount;
+  mount.write("pod/memory.max", "4096\n");
+  mount.write("pod/job/memory.max", "max\n");
+  mount.write("memory/memory.limit_in_bytes", "512\n");
+  CHECK(sys::memory_within({"0::/pod/job\n", mount.path()}, 10'000) == 4096);
+  CHECK(sys::memory_within({"0::/pod/job\n", mount.path()}, 1000) == 1000);
+  CHECK(sys::memory_within({"4:memory:/x\n3:cpu:/x\n", mount.path()}, 1000) == 512);
 }
 
 TEST_SUITE_END();
