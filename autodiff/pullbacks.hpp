@@ -34,6 +34,14 @@ constexpr auto pullback(ir::Concat,        Slot s, auto g, auto, auto a, auto)  
 constexpr auto pullback(ir::Head,          Slot s, auto g, auto, auto x, auto a) { return op<ir::Concat>(g, zeros_like(op<ir::Tail>(x, a, s)), s); }
 constexpr auto pullback(ir::Tail,          Slot s, auto g, auto, auto, auto a)   { return op<ir::Concat>(zeros_like(a), g, s); }
 constexpr auto pullback(ir::Afresh,        Slot,   auto g, auto, auto, auto)     { return g; }
+
+constexpr auto pullback(ir::Convolve,           Slot s, auto g, auto, auto x, auto w) { return std::array{op<ir::ConvolveTransposed>(g, w, s), op<ir::FilterGradient>(x, g, s)}; }
+constexpr auto pullback(ir::ConvolveTransposed, Slot s, auto g, auto, auto y, auto w) { return std::array{op<ir::Convolve>(g, w, s), op<ir::FilterGradient>(g, y, s)}; }
+constexpr auto pullback(ir::FilterGradient,     Slot s, auto g, auto, auto x, auto y) { return std::array{op<ir::ConvolveTransposed>(y, g, s), op<ir::Convolve>(x, g, s)}; }
+constexpr auto pullback(ir::PickAtMaxima,       Slot s, auto g, auto, auto, auto x)   { return op<ir::AddAtMaxima>(g, x, s); }
+constexpr auto pullback(ir::AddAtMaxima,        Slot s, auto g, auto, auto, auto x)   { return op<ir::PickAtMaxima>(g, x, s); }
+constexpr auto pullback(ir::AveragePool,        Slot s, auto g, auto, auto)           { return op<ir::AverageUnpool>(g, s); }
+constexpr auto pullback(ir::AverageUnpool,      Slot s, auto g, auto, auto)           { return op<ir::AveragePool>(g, s); }
 // clang-format on
 
 template <class Op>

@@ -110,8 +110,9 @@ struct Op {
   static constexpr std::string_view infix{};
   static constexpr bool is_predicate = false;
   static constexpr bool is_commutative = false;
-  static constexpr bool is_costly = false;  ///< Worth storing rather than computing twice.
-  static constexpr int conditions = 0;      ///< Leading operands that are bool whatever the result is.
+  static constexpr bool is_costly = false;   ///< Worth storing rather than computing twice.
+  static constexpr bool is_product = false;  ///< A matrix product or a convolution, which is never repeated.
+  static constexpr int conditions = 0;       ///< Leading operands that are bool whatever the result is.
 
   /// Refuses calls that have a shape but no meaning. Only the user's own calls are checked.
   static void check(const Call& /*call*/) {}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/ir/ops/arithmetic.hpp>
+#include <sinter/ir/ops/convolution.hpp>
 #include <sinter/ir/ops/custom.hpp>
 #include <sinter/ir/ops/custom_gradient.hpp>
 #include <sinter/ir/ops/indexing.hpp>
@@ -42,7 +43,7 @@ constexpr auto operator+(boost::hana::basic_tuple<As...> /*a*/, boost::hana::bas
 inline constexpr auto registry = boost::hana::basic_tuple<Input, Constant>{} + ArithmeticOps{} + MathOps{} +
                                  TrigonometryOps{} + RoundingOps{} + IntegerOps{} + CustomOps{} + ViewOps{} +
                                  IndexingOps{} + ReductionOps{} + MatmulOps{} + RandomOps{} + ScanOps{} +
-                                 CustomGradientOps{};
+                                 CustomGradientOps{} + ConvolutionOps{};
 
 /// An op's place in the registry.
 enum class OpId : std::uint8_t {};
@@ -71,14 +72,14 @@ struct OpInfo {
   Kind kind;
   Domain domain;
   int arity, reads, conditions;
-  bool is_predicate, is_commutative, is_costly;
+  bool is_predicate, is_commutative, is_costly, is_product;
   OpId combine{};  ///< Reductions only, like `identity`.
   double identity = 0;
 };
 
 inline constexpr auto op_table = tabulate([]<class Op>(Op) {
-  OpInfo info{Op::name,  Op::infix,      Op::kind,         Op::domain,         Op::arity,
-              Op::reads, Op::conditions, Op::is_predicate, Op::is_commutative, Op::is_costly};
+  OpInfo info{Op::name,       Op::infix,        Op::kind,           Op::domain,    Op::arity,     Op::reads,
+              Op::conditions, Op::is_predicate, Op::is_commutative, Op::is_costly, Op::is_product};
   if constexpr (Op::kind == Kind::reduce) {
     info.combine = id_of<typename Op::Combine>;
     info.identity = Op::identity;

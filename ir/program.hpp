@@ -26,6 +26,14 @@ struct Instruction {
 
   [[nodiscard]] constexpr bool is_constant(double value) const { return is<Constant>() && constant == value; }
 
+  [[nodiscard]] constexpr bool convolves() const {
+    return is<Convolve>() || is<ConvolveTransposed>() || is<FilterGradient>();
+  }
+
+  [[nodiscard]] constexpr bool pools() const {
+    return is<PickAtMaxima>() || is<AddAtMaxima>() || is<AveragePool>() || is<AverageUnpool>();
+  }
+
   /// The operands whose data, and not only whose shape, this instruction needs.
   [[nodiscard]] constexpr std::span<const int> read_operands() const {
     int count = 0;

@@ -22,12 +22,13 @@ struct Node {
     commit,       ///< See `ir::Commit`.
     window,       ///< The operand through `windows[0]`.
     reshape,
-    afresh,    ///< See `ir::Afresh`. `index` keeps it apart from every other.
-    reduce,    ///< `op` over `axes`, which stay at extent 1.
-    product,   ///< (batch, m, k) x (batch, k, n), by a library.
-    gather,    ///< See `ir::Gather`; along axis `index`.
-    scatter,   ///< See `ir::ScatterAdd`; along axis `index`.
-    assemble,  ///< Each operand in its window, disjoint along axis `index`; zeros elsewhere.
+    afresh,       ///< See `ir::Afresh`. `index` keeps it apart from every other.
+    reduce,       ///< `op` over `axes`, which stay at extent 1.
+    product,      ///< (batch, m, k) x (batch, k, n), by a library.
+    convolution,  ///< `convolution`, of operands that are laid out as its library or kernel wants them.
+    gather,       ///< See `ir::Gather`; along axis `index`.
+    scatter,      ///< See `ir::ScatterAdd`; along axis `index`.
+    assemble,     ///< Each operand in its window, disjoint along axis `index`; zeros elsewhere.
   };
 
   Kind kind;
@@ -40,6 +41,7 @@ struct Node {
   std::vector<ir::Window> windows{};
   Argument number{};
   double constant = 0;
+  Convolution convolution{};
   bool is_pinned = false;
 
   [[nodiscard]] bool is_view() const {
@@ -127,6 +129,10 @@ class Graph {
         ir::to_word(node.constant));
     add_all(node.shape);
     add_all(node.operands);
+    if (const Convolution& c = node.convolution; node.kind == Node::Kind::convolution) {
+      add(c.pass, c.groups);
+      for (const Convolution::Pair& pair : {c.filter, c.stride, c.padding, c.dilation}) add_all(pair);
+    }
     for (const ir::Window& window : node.windows) {
       for (const ir::Ints* field : {&window.source, &window.step, &window.start}) add_all(*field);
     }

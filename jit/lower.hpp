@@ -2,6 +2,9 @@
 #pragma once
 
 #include <sinter/ir/infer.hpp>
+#include <sinter/jit/arrange.hpp>
+#include <sinter/jit/lower_convolution.hpp>
+#include <sinter/jit/lower_pooling.hpp>
 #include <sinter/jit/lower_product.hpp>
 #include <sinter/jit/lower_scan.hpp>
 
@@ -15,7 +18,11 @@ class Lowering {
   /// `program` must have its definitions expanded.
   Lowering(const ir::Program& program, const ir::Inference& shapes, std::span<const InputSpec> inputs,
            const Target& target)
-      : program_(program), shapes_(shapes), inputs_(inputs), target_(target) {}
+      : program_(program),
+        shapes_(shapes),
+        inputs_(inputs),
+        target_(target),
+        is_update_(find_updates(program, shapes)) {}
 
   Graph run() && {
     const ir::Flags needed = ir::needed_by(program_, program_.outputs, true);
@@ -36,13 +43,13 @@ class Lowering {
       case ir::Kind::leaf:
         return leaf(instruction, shape);
       case ir::Kind::elementwise:
-        return elementwise(instruction, shape, operands);
+        return elementwise(id, operands);
       case ir::Kind::reshape:
-        return graph_.reshape(operands[0], shape);
+        return arranger_.reshape(operands[0], shape);
       case ir::Kind::window:
-        return graph_.view(operands[0], shapes_.window(id));
+        return arranger_.view(operands[0], shapes_.window(id));
       case ir::Kind::reduce:
-        return graph_.reshape(reduction(id), shape);
+        return arranger_.reshape(reduction(id), shape);
       default:
         return special(id, operands);
     }
@@ -53,30 +60,35 @@ class Lowering {
     if (inputs_[static_cast<std::size_t>(instruction.slot)].is_number) {
       return graph_.number({Argument::Kind::input_number, instruction.slot}, instruction.dtype, shape);
     }
-    return graph_.add(
+    const int input = graph_.add(
         {.kind = Node::Kind::input, .dtype = instruction.dtype, .shape = shape, .index = instruction.slot});
+    return arranger_.input(input, inputs_[static_cast<std::size_t>(instruction.slot)].strides);
   }
 
-  int elementwise(const ir::Instruction& instruction, const Shape& shape, const ir::Ids& operands) {
+  int elementwise(int id, const ir::Ids& operands) {
+    const ir::Instruction& instruction = program_[id];
+    const Shape& shape = shapes_.shape(id);
     // The gradients of disjoint slices are written side by side rather than padded and added.
-    if (instruction.is<ir::Add>() && are_disjoint(graph_[operands[0]], graph_[operands[1]])) {
-      Node both = graph_[operands[0]];
+    if (instruction.is<ir::Add>() &&
+        are_disjoint(arranger_.plain_form(operands[0]), arranger_.plain_form(operands[1]))) {
+      Node both = arranger_.plain_form(operands[0]);
       include(both, operands[1], ir::Window::whole(shape));
-      return graph_.add(both);
+      return arranger_.assemble(both);
     }
-    return graph_.elementwise(instruction.op, instruction.dtype, shape, operands);
+    if (is_update_[id]) return graph_.elementwise(instruction.op, instruction.dtype, shape, operands);
+    return arranger_.elementwise(instruction.op, instruction.dtype, shape, operands);
   }
 
   int reduction(int id) {
     const int operand = program_[id].operands[0];
     if (!program_[id].is<ir::SumTo>()) {
-      return lower_reduction(graph_, program_[id].op, nodes_[operand], shapes_.reduced_axes(id), target_);
+      return arranger_.reduce(program_[id].op, nodes_[operand], shapes_.reduced_axes(id), target_);
     }
     if (sums_whole_batch(id)) {
       const int* factors = program_[operand].operands;
       return lower_summed_product(graph_, nodes_[factors[0]], nodes_[factors[1]], target_);
     }
-    return lower_reduction(graph_, ir::id_of<ir::Sum>, nodes_[operand], shapes_.reduced_axes(id), target_);
+    return arranger_.reduce(ir::id_of<ir::Sum>, nodes_[operand], shapes_.reduced_axes(id), target_);
   }
 
   [[nodiscard]] bool sums_whole_batch(int id) const {
@@ -95,8 +107,10 @@ class Lowering {
     const ir::Call call = shapes_.call(id);
     if (instruction.is<ir::MatrixProduct>())
       return lower_product(graph_, operands[0], operands[1], shape, target_);
+    if (instruction.convolves()) return convolution(instruction, call, shape, operands);
+    if (instruction.pools()) return pooling(instruction, ir::Sliding::of(call), shape, operands);
     if (instruction.is<ir::Commit>()) return graph_.add({Node::Kind::commit, dtype, shape, operands});
-    if (instruction.is<ir::Afresh>()) return graph_.add({Node::Kind::afresh, dtype, shape, operands, {}, id});
+    if (instruction.is<ir::Afresh>()) return arranger_.afresh(operands[0], id);
     if (instruction.is<ir::Cumsum>() || instruction.is<ir::Cumprod>()) {
       const ir::OpId reduction = instruction.is<ir::Cumsum>() ? ir::id_of<ir::Sum> : ir::id_of<ir::Prod>;
       return graph_.reshape(lower_scan(graph_, reduction, around_axis(operands[0], call), target_), shape);
@@ -132,7 +146,34 @@ class Lowering {
       include(whole, operands[0], ir::Window::slice(shape, axis, 0, call[0][axis]));
       include(whole, operands[1], ir::Window::slice(shape, axis, call[0][axis], call[1][axis]));
     }
-    return graph_.add(whole);
+    return arranger_.assemble(whole);
+  }
+
+  int convolution(const ir::Instruction& op, const ir::Call& call, const Shape& shape,
+                  const ir::Ids& operands) {
+    using Pass = Convolution::Pass;
+    if (call[0].elements() == 0) return graph_.filled(0, op.dtype, shape);
+    const ir::Sliding sliding = ir::Sliding::of(call);
+    const bool makes_filters = op.is<ir::FilterGradient>();
+    ConvolutionLowering lowering(graph_, sliding, op.dtype, call[0], makes_filters ? shape : call[1],
+                                 target_);
+    const int images = arranger_.channels_last(operands[0], sliding);
+    if (makes_filters) {
+      const int gradients = arranger_.channels_last(operands[1], sliding);
+      return graph_.reshape(std::move(lowering).run(Pass::weight_gradient, images, gradients), shape);
+    }
+    const Pass pass = op.is<ir::Convolve>() ? Pass::forward : Pass::input_gradient;
+    return arranger_.channels_first(std::move(lowering).run(pass, images, operands[1]), shape, sliding);
+  }
+
+  int pooling(const ir::Instruction& op, const ir::Sliding& sliding, const Shape& shape, ir::Ids operands) {
+    for (int& operand : operands) operand = arranger_.channels_last(operand, sliding);
+    Pooling pool(graph_, sliding, target_);
+    const int result = op.is<ir::PickAtMaxima>()  ? pool.pick(operands[0], operands[1])
+                       : op.is<ir::AddAtMaxima>() ? pool.add_at_maxima(operands[0], operands[1])
+                       : op.is<ir::AveragePool>() ? pool.average(operands[0])
+                                                  : pool.share_out(operands[0]);
+    return arranger_.channels_first(result, shape, sliding);
   }
 
   /// Node `x` with three axes: all before the call's axis, that one, and all after it.
@@ -142,7 +183,7 @@ class Lowering {
 
   /// Puts `piece` in its place. Pieces that are assembled themselves are written there directly.
   void include(Node& whole, int piece, const ir::Window& place) const {
-    const Node& node = graph_[piece];
+    const Node& node = arranger_.plain_form(piece);
     const int axis = whole.index;
     if (node.shape.elements() == 0) return;
     if (node.kind != Node::Kind::assemble || node.index != axis || place.step[axis] != 1) {
@@ -175,7 +216,9 @@ class Lowering {
   const ir::Inference& shapes_;
   std::span<const InputSpec> inputs_;
   const Target& target_;
+  ir::Flags is_update_;
   Graph graph_;
+  Arranger arranger_{graph_};
   ir::Ids nodes_;  // By instruction.
 };
 

@@ -3,6 +3,7 @@
 
 #include <sinter/ir/infer.hpp>
 #include <sinter/jit/cpu/codegen.hpp>
+#include <sinter/jit/cpu/convolution.hpp>
 #include <sinter/jit/cuda/codegen.hpp>
 #include <sinter/jit/fuse.hpp>
 #include <sinter/jit/lower.hpp>
@@ -19,7 +20,9 @@ inline Step generate(Stage stage, std::span<const Buffer> buffers, const Target&
     stage.kernel.for_each_access([&](const Access& access) {
       step.arguments.push_back(Argument::address(access.buffer, access.layout.offset, access.dtype));
     });
-    return step;
+    const auto* convolution = std::get_if<Convolution>(&*stage.call);
+    if (convolution == nullptr || target.kind != Target::Kind::cpu) return step;
+    return cpu::ConvolutionGenerator(*convolution, target).run(std::move(step.arguments));
   }
   const LoopNest nest(std::move(stage.kernel));
   return target.kind == Target::Kind::cuda ? cuda::Generator(nest, buffers, target).run()

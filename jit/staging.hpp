@@ -156,6 +156,8 @@ class Staging {
         return reduce(node);
       case Kind::product:
         return product(id);
+      case Kind::convolution:
+        return convolution(node);
       case Kind::gather:
         return gather(node);
       case Kind::scatter:
@@ -230,6 +232,7 @@ class Staging {
     const bool swapped = is_only_transposed(id);
     Gemm gemm{node.dtype, node.shape[0], node.shape[1], node.shape[2], graph_[node.operands[0]].shape[2], {},
               {}};
+    gemm.numerics = target_.numerics();
     Stage stage;
     for (const int x : {node.operands[swapped ? 1 : 0], node.operands[swapped ? 0 : 1]}) {
       const Shape& shape = graph_[x].shape;
@@ -260,6 +263,23 @@ class Staging {
              from[from.rank() - 2] == shape[1] && graph_[id].windows[0] == ir::Window::transposition(from);
     }
     return false;
+  }
+
+  Kernel convolution(const Node& node) {
+    Stage stage;
+    for (const int x : node.operands) {
+      const Access& access = in_memory(x);
+      const bool is_aligned = staged_.buffers[static_cast<std::size_t>(access.buffer)].is_aligned &&
+                              access.layout.offset * ir::size_of(access.dtype) % 16 == 0;
+      if (!access.layout.is_dense(graph_[x].shape) || (target_.kind == Target::Kind::cuda && !is_aligned))
+        store(x);
+      stage.kernel.loads.push_back(value(x).loads[0]);
+    }
+    const Access place = allocate(node.shape, node.dtype);
+    stage.kernel.stores = {{place}};
+    stage.call = node.convolution;
+    staged_.stages.push_back(std::move(stage));
+    return loaded(node.shape, place);
   }
 
   /// What a gather and a scatter share: the table and the indices, seen from the indexed elements.

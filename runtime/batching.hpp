@@ -149,10 +149,40 @@ class Batching {
       return ir::op<ir::Unslice>(value(x), shape_only(with_batch(shape), instruction.dtype), slot(range));
     }
     if (instruction.is<ir::Gather>() || instruction.is<ir::ScatterAdd>()) return indexed(id);
+    if (instruction.convolves()) return convolution(id);
+    if (instruction.pools())
+      return with_operands(id, [&](int operand) { return batched(operand); }, instruction.slot);
     // Every other op works along axes of its first operand.
     return with_operands(
         id, [&](int operand) { return batched(operand); },
         shifted_axes(call.axes(call[0]), call.keepdims()).index);
+  }
+
+  /// Examples that share their filters are just more images. Otherwise each has its own groups of channels.
+  Symbol convolution(int id) {
+    ir::Instruction instruction = program_[id];
+    const int a = instruction.operands[0], b = instruction.operands[1];
+    const bool makes_filters = instruction.is<ir::FilterGradient>();
+    if (!makes_filters && !varies_[b])
+      return with_operands(id, [&](int operand) { return value(operand); }, instruction.slot);
+    const Shape& shape = shapes_.shape(id);
+    if (size_ == 0) return shape_only(with_batch(shape), instruction.dtype);
+
+    ir::Sliding sliding = ir::Sliding::of(shapes_.call(id));
+    const int channels = sliding.channel_axis(shapes_.shape(a));
+    const auto side_by_side = [&](int x, int axis) {
+      Shape joined = shapes_.shape(x);
+      joined[axis] *= size_;
+      return reshape(move_axis(batched(x), joined.rank() + 1, 0, axis), joined).id;
+    };
+    sliding.groups *= size_;
+    instruction.slot = slot(sliding.attribute()).index;
+    instruction.operands[0] = side_by_side(a, channels);
+    instruction.operands[1] = side_by_side(b, makes_filters ? channels : 0);
+    const int axis = makes_filters ? 0 : channels;
+    Shape apart = shape.part(0, axis);
+    apart.append(with_batch(shape.part(axis, shape.rank())));
+    return move_axis(reshape(builder_.append(instruction), apart), apart.rank(), axis, 0);
   }
 
   /// An argument that all examples share gets the sum of their gradients.

@@ -4,6 +4,7 @@
 
 #include <sinter/ir/infer.hpp>
 #include <sinter/jit/plan.hpp>
+#include <sinter/runtime/sliding_reference.hpp>
 #include <sinter/runtime/storage.hpp>
 
 #include <algorithm>
@@ -291,12 +292,30 @@ class Interpreter {
     });
   }
 
+  Array slide(int id) {
+    const ir::Instruction& instruction = program_[id];
+    std::vector<double> operands[2], sums(static_cast<std::size_t>(shapes_.shape(id).elements()));
+    for (int i = 0; i < ir::info(instruction.op).reads; ++i) {
+      for (const Scalar x : operand(id, i)) operands[i].push_back(x.real);
+    }
+    const double *a = operands[0].data(), *b = operands[1].empty() ? nullptr : operands[1].data();
+    if (instruction.pools()) {
+      reference::pool(instruction, shapes_.call(id), a, b, sums.data());
+    } else if (b != nullptr) {
+      reference::convolve(instruction, shapes_.call(id), shapes_.shape(id), a, b, sums.data());
+    }
+    Array result;
+    for (const double sum : sums) result.push_back({sum, 0});
+    return result;
+  }
+
   Array special(int id) {
     const ir::Instruction& instruction = program_[id];
     const Shape& shape = shapes_.shape(id);
     const DType dtype = instruction.dtype;
     const ir::Call call = shapes_.call(id);
     if (instruction.is<ir::MatrixProduct>()) return product(id);
+    if (instruction.convolves() || instruction.pools()) return slide(id);
     if (instruction.is<ir::Afresh>()) return operand(id, 0);
     if (instruction.is<ir::Cumsum>()) return scan(id, ir::id_of<ir::Add>);
     if (instruction.is<ir::Cumprod>()) return scan(id, ir::id_of<ir::Multiply>);

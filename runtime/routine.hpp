@@ -131,7 +131,7 @@ class Routine {
   static std::ptrdiff_t products_in(const ir::Program& some) {
     return std::count_if(
         some.instructions.begin(), some.instructions.end(),
-        [](const ir::Instruction& instruction) { return instruction.is<ir::MatrixProduct>(); });
+        [](const ir::Instruction& instruction) { return ir::info(instruction.op).is_product; });
   }
 
   std::mutex mutex_;

@@ -10,6 +10,7 @@ namespace sinter::ir {
 /// (..., m, k) x (..., k, n), with the leading axes broadcast.
 struct MatrixProduct : Op<Kind::special, 2> {
   static constexpr std::string_view name = "matrix_product";
+  static constexpr bool is_product = true;
 
   static Shape batch_of(const Shape& shape) { return shape.part(0, shape.rank() - 2); }
 

@@ -7,7 +7,6 @@
 #include <sinter/jit/system/library_image.hpp>
 #include <sinter/runtime/allocator.hpp>
 #include <sinter/runtime/backend.hpp>
-#include <sinter/runtime/cpu/convolution.hpp>
 #include <sinter/runtime/cpu/gemm.hpp>
 #include <sinter/runtime/cpu/memory.hpp>
 #include <sinter/runtime/cpu/thread_pool.hpp>
@@ -46,9 +45,7 @@ class CpuBackend final : public Backend {
     static const jit::Target target{.kind = jit::Target::Kind::cpu,
                                     .vector_bytes = level().vector_bytes,
                                     .gemm_f32 = has_blas<float>(),
-                                    .gemm_f64 = has_blas<double>(),
-                                    .convolution_f32 = can_convolve(ir::DType::f32),
-                                    .convolution_f64 = can_convolve(ir::DType::f64)};
+                                    .gemm_f64 = has_blas<double>()};
     return target;
   }
 
@@ -76,10 +73,6 @@ class CpuBackend final : public Backend {
     if (gemm.dtype == ir::DType::f64) return gemm_as<double>(gemm, a, b, c);
     throw DeviceError(
         ir::text("libraries multiply float32 and float64 matrices, not ", ir::name_of(gemm.dtype)));
-  }
-
-  void convolve(const jit::Convolution& convolution, const void* a, const void* b, void* result) override {
-    cpu::convolve(convolution, a, b, result);
   }
 
  private:

@@ -13,6 +13,7 @@ namespace {
 /// How a test reaches each op that has no function of its name and is part of no other op.
 const std::map<std::string_view, std::string_view> spellings{
     {"afresh", "recompute("},
+    {"avg_pool", "avg_pool2d("},
     {"bitwise_and", "CHECK_INTEGERS(a & b)"},
     {"bitwise_invert", "CHECK_INTEGERS(~a)"},
     {"bitwise_left_shift", "CHECK_INTEGERS(a << b)"},
@@ -20,8 +21,10 @@ const std::map<std::string_view, std::string_view> spellings{
     {"bitwise_right_shift", "CHECK_INTEGERS(a >> b)"},
     {"bitwise_xor", "CHECK_INTEGERS(a ^ b)"},
     {"commit", "w.assign("},
+    {"convolve", "conv2d("},
     {"integer_pow", "CHECK_INTEGERS(pow("},
     {"logical_not", "check_equal(!a"},
+    {"max_pool", "max_pool2d("},
     {"random_normal", "normal("},
     {"random_uniform", "uniform("},
     {"redirect", "custom_gradient("},

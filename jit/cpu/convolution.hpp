@@ -1,0 +1,113 @@
+// Convolutions on the CPU, as kernels that work on the images where they lie.
+#pragma once
+
+#include <sinter/jit/cpu/convolution_blocking.hpp>
+#include <sinter/jit/cpu/convolution_source.hpp>
+#include <sinter/jit/cpu/prelude.hpp>
+#include <sinter/jit/plan.hpp>
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace sinter::jit::cpu {
+
+/// A layer's settings are constants in its source. The batch and the images' size are arguments.
+class ConvolutionGenerator {
+ public:
+  ConvolutionGenerator(const Convolution& convolution, const Target& target)
+      : convolution_(convolution),
+        vector_bytes_(target.vector_bytes),
+        blocking_(convolution, vector_bytes_),
+        is_transposed_(convolution.pass == Convolution::Pass::input_gradient),
+        makes_filters_(convolution.pass == Convolution::Pass::weight_gradient),
+        phases_(is_transposed_ ? convolution.stride : Convolution::Pair{1, 1}),
+        from_(is_transposed_ ? convolution.output : convolution.input),
+        to_(is_transposed_ ? convolution.input : convolution.output) {}
+
+  /// `arguments` are the addresses of the operands and of the result.
+  [[nodiscard]] Step run(std::vector<Argument> arguments) const {
+    for (const std::int64_t size : {from_[0], from_[1], to_[0], to_[1], convolution_.batch, blocking_.parts})
+      arguments.push_back(Argument::literal(ir::to_word(size)));
+    const std::string name = makes_filters_   ? "filter_gradient"
+                             : is_transposed_ ? "convolve_transposed"
+                                              : "convolve";
+    std::string code = ir::text(constants(), convolution_source::common,
+                                makes_filters_ ? convolution_source::filters : convolution_source::images);
+    replace(code, "$NAME", name);
+    replace(code, "$T", ir::short_name_of(convolution_.dtype));
+    code = ir::text("// ", name, ": ", convolution_.in_channels, " to ", convolution_.out_channels,
+                    " channels, ", convolution_.filter[0], " x ", convolution_.filter[1], " taps\n\n",
+                    prelude(code, vector_bytes_, static_cast<int>(blocking_.lanes)), code);
+    return {std::nullopt, {name, code}, grid(), std::move(arguments)};
+  }
+
+ private:
+  /// The pixels that are worked on together: enough tiles to repay a task, or what fills half the nearest
+  /// cache.
+  [[nodiscard]] std::int64_t run_length() const {
+    return makes_filters_ ? std::min<std::int64_t>((20 << 10) / (blocking_.vectors * vector_bytes_), 256)
+                          : 16 * blocking_.rows;
+  }
+
+  [[nodiscard]] Grid grid() const {
+    const std::int64_t phase =
+        convolution_.batch * divide_up(to_[0], phases_[0]) * divide_up(to_[1], phases_[1]);
+    const std::int64_t runs =
+        makes_filters_ ? blocking_.parts : divide_up(phase, run_length()) * phases_[0] * phases_[1];
+    const std::int64_t terms = convolution_.filter[0] * convolution_.filter[1] * blocking_.depth;
+    return {.tasks = runs * blocking_.groups * blocking_.blocks(),
+            .work = phase * blocking_.groups * blocking_.width * (terms / 2 + 1)};
+  }
+
+  [[nodiscard]] std::string constants() const {
+    std::string text;
+    const auto define = [&](std::string_view name, std::int64_t value) {
+      text += ir::text("#define ", name, " ((i64)", value, ")\n");
+    };
+    const auto define_pair = [&](const std::string& name, const Convolution::Pair& pair) {
+      define(name + "_Y", pair[0]);
+      define(name + "_X", pair[1]);
+    };
+    define("SOURCE_CHANNELS", is_transposed_ ? convolution_.out_channels : convolution_.in_channels);
+    define("RESULT_CHANNELS", is_transposed_ ? convolution_.in_channels : convolution_.out_channels);
+    define_pair("FILTER", convolution_.filter);
+    define_pair("STRIDE", is_transposed_ ? Convolution::Pair{1, 1} : convolution_.stride);
+    define_pair("PADDING", convolution_.padding);
+    define_pair("DILATION", convolution_.dilation);
+    define("GROUPS", blocking_.groups);
+    define("DEPTH", blocking_.depth);
+    define("WIDTH", blocking_.width);
+    define("IS_DEPTHWISE", blocking_.is_depthwise ? 1 : 0);
+    define("BLOCK", blocking_.block);
+    define("BLOCKS", blocking_.blocks());
+    define("ROWS", blocking_.rows);
+    define("VECTORS", blocking_.vectors);
+    define("RUN", run_length());
+    if (makes_filters_) {
+      define("STRIP", blocking_.strip);
+      return text;
+    }
+    define("PANEL", blocking_.panel);
+    define("IS_NARROW", blocking_.is_narrow ? 1 : 0);
+    define_pair("PHASES", phases_);
+    define("DIRECTION", is_transposed_ ? -1 : 1);
+    define("OVERHANGS", is_transposed_ || convolution_.padding != Convolution::Pair{} ? 1 : 0);
+    return text;
+  }
+
+  static void replace(std::string& code, std::string_view mark, std::string_view text) {
+    for (std::size_t at = code.find(mark); at != std::string::npos; at = code.find(mark, at))
+      code.replace(at, mark.size(), text);
+  }
+
+  Convolution convolution_;
+  int vector_bytes_;
+  Blocking blocking_;
+  bool is_transposed_, makes_filters_;
+  Convolution::Pair phases_, from_, to_;  // The last two are the sizes of the images at either end of a tap.
+};
+
+}  // namespace sinter::jit::cpu
