@@ -115,7 +115,8 @@ struct Variable {
   int rebindings = 0;
   /// 0 if all of it is trained, 1 if none. Each new `frozen_elements` comes with a new, higher position.
   SwitchRef frozen = std::make_shared<Switch>();
-  ValueRef frozen_elements{};  ///< A mask, if only a part is frozen.
+  ValueRef frozen_elements{};           ///< A mask, if only a part is frozen.
+  std::function<void()> after_write{};  ///< Called, if there is one, when `write` has changed the value.
 };
 
 using VariableRef = std::shared_ptr<Variable>;

@@ -3,6 +3,7 @@
 // halves as ordinary routines, which is all that higher derivatives need.
 #pragma once
 
+#include <sinter/runtime/rows/lookups.hpp>
 #include <sinter/runtime/scheduler.hpp>
 #include <sinter/runtime/tape.hpp>
 #include <sinter/runtime/trace.hpp>
@@ -111,6 +112,7 @@ inline Values apply_recorded(Application forward, const std::shared_ptr<const De
     backward.inputs.push_back(shape_only || from == From::upstream ? portable(value->shape, value->dtype)
                                                                    : value);
   }
+  if (tape.tables > 0) split_lookups(backward, reached, tape);
   outputs.resize(output_count);
   tape.record(reached, outputs, [derivative, backward = std::move(backward)](const Values& upstream) {
     return pull_back(backward, *derivative, upstream);

@@ -10,18 +10,6 @@
 
 namespace sinter::runtime {
 
-/// Equal for equal programs, and only for those.
-inline Key key_of(const ir::Program& program) {
-  Key key{program.inputs, program.size()};
-  for (const ir::Instruction& next : program.instructions) {
-    key.insert(key.end(),
-               {static_cast<int>(next.op) * 16 + static_cast<int>(next.dtype), next.slot, next.operands[0],
-                next.operands[1], next.operands[2], static_cast<std::int64_t>(ir::to_word(next.constant))});
-  }
-  key.insert(key.end(), program.outputs.begin(), program.outputs.end());
-  return key;
-}
-
 inline Recipe trace_function(const Values& arguments, const Traceable& function, Trace::Captures captures) {
   Trace trace(captures);
   // The caller's gradient scopes see the finished routine, and nothing of how it was made.
@@ -86,7 +74,12 @@ inline Outcome call_recipe(const Recipe& recipe, Values inputs) {
   std::vector<VariableRef> written;
   written.reserve(recipe.writes.size());
   for (const std::weak_ptr<Variable>& variable : recipe.writes) written.push_back(variable.lock());
-  if (!written.empty()) write_all(written, std::span(outputs).subspan(recipe.result_count()));
+  if (!written.empty()) write_all(written, std::span(outputs).subspan(recipe.result_count(), written.size()));
+  std::size_t next = recipe.result_count() + written.size();
+  for (const std::weak_ptr<Variable>& variable : recipe.row_writes) {
+    put_rows(*variable.lock(), {outputs[next], outputs[next + 1]});
+    next += 2;
+  }
   for (const std::function<void()>& action : recipe.actions) on_each_call(action);
   outputs.resize(recipe.result_count());
   return {std::move(outputs), recipe.form};

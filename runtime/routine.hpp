@@ -84,6 +84,14 @@ class Routine {
     return cached;
   }
 
+  /// The routine that gives these of the program's instructions instead.
+  RoutineRef with_outputs(const ir::Ids& outputs) {
+    const std::lock_guard lock(mutex_);
+    RoutineRef& cached = by_outputs_[Key(outputs.begin(), outputs.end())];
+    if (!cached) cached = std::make_shared<Routine>(ir::prune(program, outputs));
+    return cached;
+  }
+
   /// This routine with input i renumbered `aliases[i]`, and attribute j renumbered `aliases[inputs + j]`.
   RoutineRef merged(const Key& aliases) {
     const std::lock_guard lock(mutex_);
@@ -137,7 +145,7 @@ class Routine {
   std::mutex mutex_;
   std::optional<ir::Program> joint_, expanded_;
   LruCache<std::shared_ptr<const Derivative>> derivatives_{64};
-  LruCache<RoutineRef> merged_{64};
+  LruCache<RoutineRef> merged_{64}, by_outputs_{64};
   LruCache<Remainder> remainders_{64};
 };
 

@@ -26,6 +26,13 @@ class Tape {
     ValueRef alias;
   };
 
+  /// The gradient of one lookup arrives under two numbers of its own, and not under the table's.
+  struct Lookup {
+    int table;
+    Shape shape;  ///< Of the table.
+    int values, indices;
+  };
+
   [[nodiscard]] int number_of(const ValueRef& value) const {
     const auto found = numbers_.find(cell_of(value).serial);
     return found == numbers_.end() ? ir::none : found->second;
@@ -43,7 +50,9 @@ class Tape {
 
   Tape* outer = nullptr;  ///< The scope around this one, while this one lasts.
   int count = 0;
+  int tables = 0;  ///< The numbers below this keep the gradients of their lookups as rows.
   ir::Ids roots;
+  std::vector<Lookup> lookups;
   std::vector<Entry> entries;
   std::map<VariableRef, Watched> variables;
 

@@ -5,6 +5,7 @@
 #include <sinter/runtime/cell.hpp>
 #include <sinter/runtime/devices.hpp>
 #include <sinter/runtime/routine.hpp>
+#include <sinter/runtime/rows/api.hpp>
 
 #include <algorithm>
 #include <functional>
@@ -40,13 +41,17 @@ struct Recipe {
   std::vector<ir::Attribute> attributes;
   std::vector<Shape> shapes;
   std::vector<std::weak_ptr<Variable>> writes;
+  /// The last outputs are the values and the indices of the rows to put in each of these.
+  std::vector<std::weak_ptr<Variable>> row_writes;
   std::vector<Guard> guards;
   std::optional<Device> device;
   std::int64_t random_draws = 0;
   std::vector<std::function<void()>> actions;
   std::shared_ptr<const void> form;
 
-  [[nodiscard]] std::size_t result_count() const { return shapes.size() - writes.size(); }
+  [[nodiscard]] std::size_t result_count() const {
+    return shapes.size() - writes.size() - 2 * row_writes.size();
+  }
 };
 
 class Trace {
@@ -86,7 +91,26 @@ class Trace {
   void write(const VariableRef& variable, ValueRef value) {
     if (std::find(written_.begin(), written_.end(), variable) == written_.end()) written_.push_back(variable);
     variables_[variable] = std::move(value);
+    withdraw_rows(variable);
     ++writes_made_;
+  }
+
+  /// Leaves the rows to be put in place after each call. Returns false, and does nothing, if the trace is for
+  /// a transform, which needs every write to be in its program.
+  bool defer_rows(const VariableRef& variable, Rows rows) {
+    if (captures_ == Captures::allowed) return false;
+    deferred_rows_.emplace_back(variable, std::move(rows));
+    return true;
+  }
+
+  /// Takes back the variable's deferred rows, if it has any.
+  Rows withdraw_rows(const VariableRef& variable) {
+    const auto found = std::find_if(deferred_rows_.begin(), deferred_rows_.end(),
+                                    [&](const auto& entry) { return entry.first == variable; });
+    if (found == deferred_rows_.end()) return {};
+    Rows rows = std::move(found->second);
+    deferred_rows_.erase(found);
+    return rows;
   }
 
   [[nodiscard]] int writes_made() const { return writes_made_; }
@@ -135,6 +159,10 @@ class Trace {
     for (const VariableRef& variable : written_) {
       outputs.push_back(variables_[variable]);
       recipe_.writes.push_back(variable);
+    }
+    for (const auto& [variable, rows] : deferred_rows_) {
+      outputs.insert(outputs.end(), {rows.values, rows.indices});
+      recipe_.row_writes.push_back(variable);
     }
     ir::Ids ids;
     for (const ValueRef& output : outputs) {
@@ -196,6 +224,7 @@ class Trace {
   std::map<std::uint64_t, ValueRef> captured_;  // By serial.
   std::map<VariableRef, ValueRef> variables_;   // Each one's value at this point.
   std::vector<VariableRef> written_;
+  std::vector<std::pair<VariableRef, Rows>> deferred_rows_;
   std::set<SwitchRef> consulted_;
   std::map<Key, int> slots_;    // By attribute.
   std::map<int, Values> rows_;  // By symbol.

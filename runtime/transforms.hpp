@@ -5,39 +5,11 @@
 #include <sinter/autodiff/recompute.hpp>
 #include <sinter/runtime/batching.hpp>
 #include <sinter/runtime/recipe_call.hpp>
+#include <sinter/runtime/symbolic.hpp>
 
-#include <mutex>
 #include <utility>
 
 namespace sinter::runtime {
-
-/// The routine that an equal program already has, with its plans and derivatives; or else a new one.
-inline RoutineRef shared_routine(ir::Program program) {
-  struct Registry {
-    std::mutex mutex;
-    LruCache<RoutineRef> routines{256};
-  };
-  static Registry& registry = *new Registry;
-  const std::lock_guard lock(registry.mutex);
-  RoutineRef& routine = registry.routines[key_of(program)];
-  if (!routine) routine = std::make_shared<Routine>(std::move(program));
-  return routine;
-}
-
-/// Applies what `build` makes of one symbol for each operand.
-template <class Build, class... Operands>
-ValueRef apply_symbolic(Build build, const Shape& shape, std::vector<ir::Attribute> attributes,
-                        const Operands&... operands) {
-  ir::Builder builder;
-  int slot = 0;
-  const std::array symbols{builder.input(slot++, operands->dtype)...};
-  const Symbol result = std::apply(build, symbols);
-  return apply({shared_routine(ir::prune(builder.program(), {result.id})),
-                {operands...},
-                std::move(attributes),
-                {shape},
-                {}})[0];
-}
 
 /// A seed for each example. Philox makes unrelated numbers from any two keys, so the seeds need only differ,
 /// also from those that an enclosing or a nested vmap makes.

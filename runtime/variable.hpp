@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/runtime/host_data.hpp>
+#include <sinter/runtime/rows/put.hpp>
 
 #include <memory>
 #include <span>
@@ -36,9 +37,17 @@ SINTER_DEFINITION VariableRef make_variable(const ValueRef& initial) {
   return std::make_shared<Variable>(Variable{is_dense ? value : copy_to(value, value->device)});
 }
 
+/// A function that reads a table after writing rows of it needs the whole new table.
+inline ValueRef read_traced(const VariableRef& variable) {
+  Trace& trace = *context.trace;
+  if (const Rows rows = trace.withdraw_rows(variable); rows.indices)
+    trace.write(variable, with_rows_replaced(trace.read(variable), rows));
+  return trace.read(variable);
+}
+
 /// The variable's value as the scopes from `tape` outwards see it.
 inline ValueRef read_under(const VariableRef& variable, Tape* tape) {
-  if (tape == nullptr) return context.trace != nullptr ? context.trace->read(variable) : variable->value;
+  if (tape == nullptr) return context.trace != nullptr ? read_traced(variable) : variable->value;
   ValueRef value = read_under(variable, tape->outer);
   const auto found = tape->variables.find(variable);
   if (found == tape->variables.end()) return value;
@@ -76,6 +85,16 @@ inline void write_all(std::span<const VariableRef> variables, std::span<const Va
 
 SINTER_DEFINITION void write(const VariableRef& variable, ValueRef value) {
   write_all({&variable, 1}, {&value, 1});
+  if (variable->after_write) variable->after_write();
+}
+
+SINTER_DEFINITION void write_rows(const VariableRef& variable, const Rows& rows) {
+  const ValueRef old = read_rows(read(variable), rows.indices);
+  const Rows committed{apply_symbolic(ir::op<ir::Commit, Symbol, Symbol>, old->shape, {}, rows.values, old),
+                       rows.indices};
+  if (context.trace == nullptr) return put_rows(*variable, committed);
+  if (!context.trace->defer_rows(variable, committed))
+    write(variable, with_rows_replaced(read(variable), rows));
 }
 
 }  // namespace sinter::runtime

@@ -4,7 +4,6 @@
 #include <sinter/gradients.hpp>
 
 #include <algorithm>
-#include <functional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -23,8 +22,7 @@ std::vector<NamedVariable> parameters_of(const Module& module) {
 }
 
 template <class Loss>
-runtime::Values backward_from(const Loss& loss, const runtime::Tape& tape, const char* caller,
-                              ir::Location at) {
+runtime::ValueRef scalar_loss(const Loss& loss, const char* caller, ir::Location at) {
   static_assert(TensorLike<Loss>, "sinter: the function to differentiate must return a tensor.");
   static_assert(std::is_floating_point_v<ElementOf<Loss>>,
                 "sinter: the function to differentiate must return float or double.");
@@ -32,8 +30,14 @@ runtime::Values backward_from(const Loss& loss, const runtime::Tape& tape, const
     throw ShapeError(ir::text(caller, ": the function returned shape ", loss.shape(),
                               ", not a scalar. Reduce it with sum or mean, or use vjp.", at));
   }
-  const runtime::ValueRef one = filled_like(loss.handle(), 1);
-  return runtime::backward(tape, {&loss.handle(), 1}, {&one, 1});
+  return loss.handle();
+}
+
+template <class Loss>
+runtime::Values backward_from(const Loss& loss, const runtime::Tape& tape, const char* caller,
+                              ir::Location at) {
+  const runtime::ValueRef value = scalar_loss(loss, caller, at), one = filled_like(value, 1);
+  return runtime::backward(tape, {&value, 1}, {&one, 1});
 }
 
 /// A function may return more than its loss, as a pair or a tuple that begins with it.
@@ -117,10 +121,13 @@ auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Loc
   const auto [value, tape] = [&] {
     runtime::GradientScope scope;
     for (const runtime::VariableRef& parameter : trained) scope.watch(parameter);
+    runtime::keep_rows(*scope.tape());
     return std::pair(detail::settle(std::forward<Loss>(loss)()), scope.tape());
   }();
-  const runtime::Values found = detail::backward_from(detail::loss_in(value), *tape, "value_and_grad", at);
-  if (std::all_of(found.begin(), found.end(), std::logical_not<>())) {
+  const std::vector<runtime::Rows> found =
+      runtime::backward_to_rows(*tape, detail::scalar_loss(detail::loss_in(value), "value_and_grad", at));
+  if (std::none_of(found.begin(), found.end(),
+                   [](const runtime::Rows& rows) { return rows.values != nullptr; })) {
     throw TraceError(ir::text("value_and_grad: the loss depends on none of the parameters",
                               trained.size() < gradients.entries().size() ? " that are not frozen" : "",
                               ". Run the model inside the function, not before it.", at));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/module.hpp>
+#include <sinter/runtime/rows/api.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -16,17 +17,38 @@ inline runtime::ValueRef filled_like(const runtime::ValueRef& like, double value
 }
 
 struct GradientEntry {
+  [[nodiscard]] runtime::Rows rows() const {
+    return {gradient ? gradient->value : nullptr, indices ? indices->value : nullptr};
+  }
+
+  void set(const runtime::Rows& rows) {
+    if (rows.values) gradient = AnyTensor{rows.values};
+    if (rows.indices) indices = AnyTensor{rows.indices};
+  }
+
+  [[nodiscard]] runtime::ValueRef dense() const { return runtime::sum_rows(rows(), parameter->value->shape); }
+
+  /// Sums the rows that have the same index.
+  void merge() {
+    if (!indices || is_merged) return;
+    set(runtime::merge_rows(rows(), parameter->value->shape[0]));
+    is_merged = true;
+  }
+
   runtime::VariableRef parameter;
   std::optional<AnyTensor> gradient{};
-  SINTER_MODULE(GradientEntry, parameter, gradient);
+  std::optional<AnyTensor> indices{};  ///< If `gradient` has only the rows that were looked up.
+  bool is_merged = false;
+  SINTER_MODULE(GradientEntry, parameter, gradient, indices, is_merged);
 };
 
 }  // namespace detail
 
-/// The gradients of a loss, by parameter.
+/// The gradients of a loss, by parameter. That of a table which only lookups have read is kept as a list of
+/// rows, which optimizers and clipping use as it is.
 class Gradients {
  public:
-  /// Zeros for a parameter that is frozen, or that the loss does not depend on.
+  /// A dense tensor: zeros for a parameter that is frozen, or that the loss does not depend on.
   template <class T>
   Tensor<T> operator[](const Parameter<T>& parameter) const {
     if (runtime::ValueRef gradient = find(parameter.identity())) return Tensor<T>(std::move(gradient));
@@ -40,7 +62,8 @@ class Gradients {
   /// Whether the loss depends on `parameter`, and it is not frozen.
   template <class T>
   [[nodiscard]] bool contains(const Parameter<T>& parameter) const {
-    return find(parameter.identity()) != nullptr;
+    const detail::GradientEntry* entry = entry_of(parameter.identity());
+    return entry != nullptr && entry->gradient;
   }
 
   // The rest is for Sinter's own use. Gradients can pass into and out of compiled functions.
@@ -56,6 +79,7 @@ class Gradients {
 
   /// In the module's order, so that a sum over them comes out the same in every run.
   [[nodiscard]] const std::vector<detail::GradientEntry>& entries() const { return entries_; }
+  [[nodiscard]] std::vector<detail::GradientEntry>& entries() { return entries_; }
 
   [[nodiscard]] std::vector<runtime::VariableRef> unfrozen() const {
     std::vector<runtime::VariableRef> parameters;
@@ -66,12 +90,17 @@ class Gradients {
   }
 
   [[nodiscard]] runtime::ValueRef find(const runtime::VariableRef& parameter) const {
-    const std::size_t place = place_of(parameter);
-    return place < entries_.size() && entries_[place].gradient ? entries_[place].gradient->value : nullptr;
+    const detail::GradientEntry* entry = entry_of(parameter);
+    return entry != nullptr ? entry->dense() : nullptr;
   }
 
-  void set(const runtime::VariableRef& parameter, const runtime::ValueRef& gradient) {
-    if (gradient) entries_[place_of(parameter)].gradient = detail::AnyTensor{gradient};
+  [[nodiscard]] const detail::GradientEntry* entry_of(const runtime::VariableRef& parameter) const {
+    const std::size_t place = place_of(parameter);
+    return place < entries_.size() ? &entries_[place] : nullptr;
+  }
+
+  void set(const runtime::VariableRef& parameter, const runtime::Rows& gradient) {
+    entries_[place_of(parameter)].set(gradient);
   }
 
   SINTER_MODULE(Gradients, entries_);

@@ -190,6 +190,8 @@ class Selection {
   [[nodiscard]] Tensor<T> view() const { return reshaped(stages_.back(), plan_.viewed); }
 
   [[nodiscard]] Tensor<T> table(const MergedAxes<Position>& merged) const {
+    // A parameter that is looked up directly gets its gradient as a list of rows.
+    if (std::is_sorted(merged.order.begin(), merged.order.end())) return reshaped(view(), merged.shape);
     return reshape(make_with<ir::Permute>(merged.order, at_, view()), merged.shape, at_);
   }
 

@@ -3,6 +3,7 @@
 Run it after changing an example. The tests read only the file, and so need no PyTorch.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -96,6 +97,39 @@ def clipping() -> Iterator[Example]:
         yield model.example(name)
 
 
+def lookups() -> Iterator[Example]:
+    """The table of sparse.cpp after four steps, in each of which it is read at other rows."""
+    (start,) = draw("table", ((5, 3),))
+    yield "untrained table", {"table": start}
+
+    def trained_table(
+        name: str, kind: Callable[..., optim.Optimizer], sparse: bool = False, **options: object
+    ) -> Example:
+        table = start.clone().requires_grad_()
+        optimizer = kind([table], lr=0.1, **options)
+        for step, rows in enumerate([[0, 2, 0], [3, 3, 3], [2, 1, 0], [1, 2, 1]], 1):
+            if kind is optim.SparseAdam:  # It adds eps before the bias correction, and Adam after.
+                optimizer.param_groups[0]["eps"] = 1e-3 * math.sqrt(1 - 0.999**step)
+            optimizer.zero_grad()
+            torch.autograd.backward(
+                functional.embedding(torch.tensor(rows), table, sparse=sparse).sin().sum()
+            )
+            if name.endswith("norm"):
+                clip_grad_norm_(table, 0.5)
+            if name.endswith("value"):
+                clip_grad_value_(table, 0.75)
+            optimizer.step()
+        return name, {"table": table}
+
+    yield trained_table("table by SGD", optim.SGD, sparse=True)
+    yield trained_table("table by Adagrad", optim.Adagrad, sparse=True)
+    yield trained_table("table by SparseAdam", optim.SparseAdam, sparse=True)
+    yield trained_table("table by Adam", optim.Adam, eps=1e-3)
+    yield trained_table("table by SGD with decay", optim.SGD, weight_decay=0.5)
+    yield trained_table("table clipped by norm", optim.SGD)
+    yield trained_table("table clipped by value", optim.SGD)
+
+
 def schedules() -> Iterator[Example]:
     def rates(make: Callable[[optim.Optimizer], lr_scheduler.LRScheduler]) -> Tensor:
         optimizer = optim.SGD(Classifier().parameters, lr=0.5)
@@ -128,4 +162,4 @@ def schedules() -> Iterator[Example]:
 
 
 if __name__ == "__main__":
-    write(Path(__file__), (rules, groups, clipping, schedules))
+    write(Path(__file__), (rules, groups, clipping, lookups, schedules))

@@ -20,6 +20,8 @@ struct AdagradRule {
     return {{"sum", initial_accumulator_value}, "step"};
   }
 
+  [[nodiscard]] bool is_sparse() const { return sparse || (weight_decay == 0 && l1 == 0); }
+
   template <class T>
   static void update(optim::Update<T>& u) {
     const Tensor<T> gradient = with_penalties(u);

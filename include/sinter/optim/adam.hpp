@@ -38,6 +38,8 @@ struct AdamRule {
     return {"exp_avg", "exp_avg_sq", "step"};
   }
 
+  [[nodiscard]] bool is_sparse() const { return sparse; }
+
   template <class T>
   static void update(optim::Update<T>& u) {
     const Tensor<T> gradient = Kind == Decay::decoupled ? with_l1(u) : with_penalties(u);

@@ -32,40 +32,57 @@ runtime::ValueRef limit_of(const char* caller, const Limit& limit, ir::Location 
   }
 }
 
+/// `gradients` with each row of a table listed once. A limit is on the sum of a row's gradients.
+inline Gradients merged(Gradients gradients) {
+  for (GradientEntry& entry : gradients.entries()) entry.merge();
+  return gradients;
+}
+
+/// Replaces the tensors of `gradients` by the first of `values`.
+inline void replace_tensors(Gradients& gradients, const runtime::Values& values) {
+  auto next = values.begin();
+  for (GradientEntry& entry : gradients.entries()) {
+    if (entry.gradient) entry.gradient->value = *next++;
+    if (entry.indices) entry.indices->value = *next++;
+  }
+}
+
 /// The results of `function(gradients, limit)`, which is traced once for each set of gradients.
 template <class Function>
 runtime::Values fused(Gradients gradients, runtime::ValueRef limit, const Function& function) {
-  static auto& traces = *new runtime::TraceCache;  // Never freed: its plans may outlive their devices.
+  static auto& traces = *new runtime::TraceCache;  // Never freed: static destructors may still clip.
   std::vector<std::int64_t> signature;
-  for (const GradientEntry& entry : gradients.entries())
+  for (const GradientEntry& entry : gradients.entries()) {
     signature.push_back(entry.gradient ? runtime::consult(entry.parameter->frozen) : -1);
+    signature.push_back(entry.indices ? 1 : 0);
+  }
   runtime::Values arguments = tensors_in(gradients);
   arguments.push_back(std::move(limit));
   const auto traced = [&](const runtime::Values& stand_ins) {
-    change_tensors(gradients, [next = stand_ins.begin()](const auto& /*real*/) mutable { return *next++; });
+    replace_tensors(gradients, stand_ins);
     return runtime::Outcome{function(gradients, stand_ins.back()), nullptr};
   };
   return traces.call(std::move(signature), std::move(arguments), traced).results;
 }
 
-/// `gradients` with each tensor `g` replaced by `change(g, scalar)`, where the scalar is
+/// `gradients` with each value `g` replaced by `change(g, scalar)`, where the scalar is
 /// `prepare(gradients, limit)` in the type of `g`.
 template <class Prepare, class Change>
-Gradients limited(Gradients gradients, runtime::ValueRef limit, const Prepare& prepare,
+Gradients limited(const Gradients& gradients, runtime::ValueRef limit, const Prepare& prepare,
                   const Change& change) {
-  const runtime::Values results =
-      fused(gradients, std::move(limit), [&](const Gradients& traced, const runtime::ValueRef& traced_limit) {
-        const auto scalar = prepare(traced, traced_limit);
-        runtime::Values values = tensors_in(traced);
-        for (runtime::ValueRef& value : values) {
-          value = as_typed(value, [&]<class T>(const Tensor<T>& gradient) {
-            return change(gradient, Tensor<T>(cast<T>(scalar))).handle();
-          });
-        }
-        return values;
+  const auto change_all = [&](Gradients traced, const runtime::ValueRef& traced_limit) {
+    const auto scalar = prepare(traced, traced_limit);
+    for (GradientEntry& entry : traced.entries()) {
+      if (!entry.gradient) continue;
+      entry.gradient->value = as_typed(entry.gradient->value, [&]<class T>(const Tensor<T>& gradient) {
+        return change(gradient, Tensor<T>(cast<T>(scalar))).handle();
       });
-  change_tensors(gradients, [next = results.begin()](const auto& /*old*/) mutable { return *next++; });
-  return gradients;
+    }
+    return tensors_in(traced);
+  };
+  Gradients result = merged(gradients);
+  replace_tensors(result, fused(result, std::move(limit), change_all));
+  return result;
 }
 
 /// `Wide` is double. As a parameter, it keeps programs that never clip from compiling this.
@@ -74,7 +91,8 @@ Tensor<Wide> norm_of(const Gradients& gradients) {
   Tensor<Wide> total(scalar<Wide>(0).value);
   for (const GradientEntry& entry : gradients.entries()) {
     if (!entry.gradient || is_wholly_frozen(entry.parameter)) continue;
-    const runtime::ValueRef frozen = frozen_elements_of(entry.parameter);
+    runtime::ValueRef frozen = frozen_elements_of(entry.parameter);
+    if (frozen && entry.indices) frozen = runtime::read_rows(frozen, entry.indices->value);
     total += as_typed(entry.gradient->value, [&]<class T>(Tensor<T> gradient) -> Tensor<Wide> {
       if (frozen) gradient = where(Tensor<bool>(frozen), 0, gradient);
       return cast<Wide>(sum(square(gradient)));
@@ -93,7 +111,7 @@ template <class T = float>
   const auto norm = [](const Gradients& traced, const runtime::ValueRef& /*limit*/) {
     return runtime::Values{cast<T>(detail::norm_of<detail::DoubleFor<T>>(traced)).handle()};
   };
-  return Tensor<T>(detail::fused(gradients, runtime::number(ir::DType::f64, 0), norm)[0]);
+  return Tensor<T>(detail::fused(detail::merged(gradients), runtime::number(ir::DType::f64, 0), norm)[0]);
 }
 
 /// The gradients, scaled down together if `gradient_norm` is above `max_norm`, as by PyTorch's

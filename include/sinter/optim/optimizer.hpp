@@ -14,8 +14,14 @@
 namespace sinter {
 namespace detail {
 
-/// Checks a rule's settings, and returns the slots that it keeps with them.
-using SlotsFor = std::vector<optim::Slot> (*)(const std::vector<double>& settings);
+/// What follows from a rule's settings, and cannot change without a new trace.
+struct Needs {
+  std::vector<optim::Slot> slots{};
+  bool is_sparse = false;
+};
+
+/// Throws if the settings are wrong.
+using NeedsOf = Needs (*)(const std::vector<double>& settings);
 
 }  // namespace detail
 
@@ -29,21 +35,28 @@ class Optimizer {
   /// Updates each parameter that has a gradient, in place where possible. Either all change or none does.
   void step(const Gradients& gradients, ir::Location at = ir::Location::here()) {
     require_usable();
-    std::vector<std::int64_t> reached, missed;
+    std::vector<std::int64_t> reached, missed, signature;
     runtime::Values values;
     for (std::size_t i = 0; i < trained_.size(); ++i) {
       if (detail::is_wholly_frozen(trained_[i].parameter)) continue;
-      runtime::ValueRef gradient = gradients.find(trained_[i].parameter);
-      (gradient ? reached : missed).push_back(static_cast<std::int64_t>(i));
-      if (!gradient) continue;
+      const detail::GradientEntry* entry = gradients.entry_of(trained_[i].parameter);
+      const bool is_reached = entry != nullptr && entry->gradient;
+      (is_reached ? reached : missed).push_back(static_cast<std::int64_t>(i));
+      if (!is_reached) continue;
       require_same_device(trained_[i], at);
-      values.push_back(std::move(gradient));
+      signature.insert(signature.end(), {reached.back(), entry->indices.has_value(), entry->is_merged});
+      values.push_back(entry->gradient->value);
+      if (entry->indices) values.push_back(entry->indices->value);
     }
-    updates_.call(reached, std::move(values), [&](const runtime::Values& traced) {
+    updates_.call(std::move(signature), std::move(values), [&](const runtime::Values& traced) {
       revision_.consult();
-      for (std::size_t i = 0; i < traced.size(); ++i) {
-        const detail::Trained& trained = trained_[static_cast<std::size_t>(reached[i])];
-        trained.update(trained, groups_[trained.group], traced[i]);
+      for (detail::Group& group : groups_) group.is_sparse = needs_of_(group.values()).is_sparse;
+      auto next = traced.begin();
+      for (const std::int64_t i : reached) {
+        const detail::Trained& trained = trained_[static_cast<std::size_t>(i)];
+        detail::GradientEntry entry = *gradients.entry_of(trained.parameter);
+        entry.set({*next++, entry.indices ? *next++ : nullptr});
+        update(trained, std::move(entry));
       }
       return runtime::Outcome{};
     });
@@ -64,6 +77,7 @@ class Optimizer {
 
   [[nodiscard]] double get(std::size_t group, std::string_view name) const {
     const detail::Group& own = group_at(group);
+    revision_.forbid_tracing(name == "lr" ? "lr" : "get");
     if (name == "lr_scale" && own.lr_scale) return own.lr_scale->get();
     return own.dial(name).get() * (name == "lr" && own.lr_scale ? own.lr_scale->get() : 1);
   }
@@ -121,15 +135,15 @@ class Optimizer {
   friend class Using;
 
   Optimizer(std::vector<detail::Trained> parameters, const std::vector<Setting>& settings,
-            detail::SlotsFor slots_for)
-      : slots_for_(slots_for), groups_(1) {
+            detail::NeedsOf needs_of)
+      : needs_of_(needs_of), groups_(1) {
     if (parameters.empty())
       throw Error("optimizer: the module has no parameters. List them in its SINTER_MODULE.");
     for (const auto& [name, value] : settings) {
       detail::require_valid(name, value);
       groups_[0].names.push_back(name);
       groups_[0].dials.push_back(
-          std::make_shared<detail::Dial>(value, parameters[0].parameter->value->device));
+          std::make_shared<detail::Dial>(value, parameters[0].parameter->value->device, revision_));
     }
     for (detail::Trained& trained : parameters) {
       if (place_of(trained.parameter) < trained_.size()) continue;
@@ -140,7 +154,18 @@ class Optimizer {
     keep_state(0);
   }
 
+  void update(const detail::Trained& trained, detail::GradientEntry gradient) const {
+    const detail::Group& group = groups_[trained.group];
+    if (!group.is_sparse) return trained.update(trained, group, {gradient.dense()});
+    gradient.merge();
+    trained.update(trained, group, gradient.rows());
+  }
+
   [[nodiscard]] Device device() const { return groups_[0].dial("lr").variable()->value->device; }
+
+  [[nodiscard]] std::shared_ptr<detail::Dial> new_dial(double value) const {
+    return std::make_shared<detail::Dial>(value, device(), revision_);
+  }
 
   [[nodiscard]] std::size_t place_of(const runtime::VariableRef& parameter) const {
     std::size_t place = 0;
@@ -179,16 +204,16 @@ class Optimizer {
     detail::Group group = group_at(0);
     revision_.forbid_tracing("add_group");
     if (members.empty()) throw Error("add_group: no parameter is chosen. Check the names, or the module.");
-    group.lr_scale = std::make_shared<detail::Dial>(1, device());
+    group.lr_scale = new_dial(1);
     for (const auto& [name, value] : settings) {
       detail::require_valid(name, value);
       if (is_rate(name)) {
         group.lr_scale->set(scale_for(name, value));
       } else {
-        group.dials[group.place_of(name)] = std::make_shared<detail::Dial>(value, device());
+        group.dials[group.place_of(name)] = new_dial(value);
       }
     }
-    slots_for_(group.values());
+    needs_of_(group.values());
 
     groups_.push_back(std::move(group));
     for (const std::size_t member : members) trained_[member].group = groups_.size() - 1;
@@ -211,11 +236,11 @@ class Optimizer {
       if (number == 0 ? groups_[i].dials[place] != group.dials[place] : i != number) continue;
       std::vector<double> values = groups_[i].values();
       values[place] = value;
-      slots_for_(values);
+      needs_of_(values);
       affected.push_back(i);
     }
     if (number > 0 && group.dials[place] == groups_[0].dials[place]) {
-      groups_[number].dials[place] = std::make_shared<detail::Dial>(value, device());
+      groups_[number].dials[place] = new_dial(value);
       revision_.advance();
     } else {
       group.dials[place]->set(value);
@@ -225,13 +250,14 @@ class Optimizer {
 
   /// Gives a group's parameters the state that its settings call for.
   void keep_state(std::size_t group) {
-    const std::vector<Slot> slots = slots_for_(groups_[group].values());
+    const auto [slots, is_sparse] = needs_of_(groups_[group].values());
+    if (std::exchange(groups_[group].is_sparse, is_sparse) != is_sparse) revision_.advance();
     for (detail::Trained& trained : trained_) {
       if (trained.group == group && trained.keep(slots)) revision_.advance();
     }
   }
 
-  detail::SlotsFor slots_for_;
+  detail::NeedsOf needs_of_;
   std::vector<detail::Group> groups_;
   std::vector<detail::Trained> trained_;
   detail::Revision revision_;

@@ -4,6 +4,7 @@
 #include <sinter/module.hpp>
 
 #include <cmath>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -28,18 +29,51 @@ inline void require_valid(std::string_view name, double value) {
   throw Error(ir::text("optimizer: ", name, " is ", value, ". It must be finite and at least 0."));
 }
 
+/// Goes up whenever an optimizer would be traced differently, so that compiled functions notice.
+class Revision {
+ public:
+  Revision() = default;
+  Revision(Revision&&) noexcept = default;
+  ~Revision() = default;
+
+  /// Each of two optimizers is now a different one.
+  Revision& operator=(Revision&& other) noexcept {
+    advance();
+    switch_ = std::move(other.switch_);
+    advance();
+    return *this;
+  }
+
+  void consult() const { runtime::consult(switch_); }
+  void forbid_tracing(const char* caller) const { runtime::turn(switch_, switch_->position, caller); }
+
+  void advance() const {
+    if (switch_) ++switch_->position;
+  }
+
+  /// Does what `advance` does, and may outlive this.
+  [[nodiscard]] std::function<void()> advancer() const {
+    return [which = switch_] { ++which->position; };
+  }
+
+ private:
+  runtime::SwitchRef switch_ = std::make_shared<runtime::Switch>();
+};
+
 /// A number on a device, which the host can read back without waiting for that device.
 class Dial {
  public:
-  Dial(double value, Device device)
+  Dial(double value, Device device, const Revision& revision)
       : variable_(runtime::make_variable(runtime::upload({}, ir::DType::f64, &value, device))),
         seen_(variable_->value),
-        value_(value) {}
+        value_(value) {
+    variable_->after_write = revision.advancer();  // A loaded setting may call for another trace.
+  }
 
   [[nodiscard]] const runtime::VariableRef& variable() const { return variable_; }
 
   [[nodiscard]] double get() const {
-    const runtime::ValueRef current = runtime::read(variable_);
+    const runtime::ValueRef& current = variable_->value;
     if (current != seen_) {  // It has been loaded or moved.
       runtime::download(current, &value_);
       seen_ = current;
@@ -48,8 +82,7 @@ class Dial {
   }
 
   void set(double value) {
-    runtime::write(variable_, runtime::upload({}, ir::DType::f64, &value, variable_->value->device));
-    seen_ = variable_->value;
+    seen_ = variable_->value = runtime::upload({}, ir::DType::f64, &value, variable_->value->device);
     value_ = value;
   }
 
@@ -84,32 +117,7 @@ struct Group {
   std::vector<std::shared_ptr<Dial>> dials;
   /// Every group shares the optimizer's rate, and so follows a schedule. All but the first scale it.
   std::shared_ptr<Dial> lr_scale;
-};
-
-/// Goes up whenever an optimizer would be traced differently, so that compiled functions notice.
-class Revision {
- public:
-  Revision() = default;
-  Revision(Revision&&) noexcept = default;
-  ~Revision() = default;
-
-  /// Each of two optimizers is now a different one.
-  Revision& operator=(Revision&& other) noexcept {
-    advance();
-    switch_ = std::move(other.switch_);
-    advance();
-    return *this;
-  }
-
-  void consult() const { runtime::consult(switch_); }
-  void forbid_tracing(const char* caller) const { runtime::turn(switch_, switch_->position, caller); }
-
-  void advance() const {
-    if (switch_) ++switch_->position;
-  }
-
- private:
-  runtime::SwitchRef switch_ = std::make_shared<runtime::Switch>();
+  bool is_sparse = false;  ///< As it was last found to be.
 };
 
 }  // namespace detail

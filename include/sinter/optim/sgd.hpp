@@ -26,6 +26,8 @@ struct SgdRule {
     return {"momentum_buffer", "step"};
   }
 
+  [[nodiscard]] bool is_sparse() const { return sparse || (momentum == 0 && weight_decay == 0 && l1 == 0); }
+
   template <class T>
   static void update(optim::Update<T>& u) {
     Tensor<T> direction = with_penalties(u);

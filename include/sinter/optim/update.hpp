@@ -59,7 +59,7 @@ struct Trained {
 
   std::string name;
   runtime::VariableRef parameter;
-  void (*update)(const Trained&, const Group&, const runtime::ValueRef& gradient) = nullptr;
+  void (*update)(const Trained&, const Group&, const runtime::Rows& gradient) = nullptr;
   std::size_t group = 0;
   std::vector<Kept> state{};
 
@@ -79,14 +79,15 @@ struct Trained {
 };
 
 template <class Rule, class T>
-void run_rule(const Trained& trained, const Group& group, const runtime::ValueRef& gradient);
+void run_rule(const Trained& trained, const Group& group, const runtime::Rows& gradient);
 
 }  // namespace detail
 
 namespace optim {
 
 /// What a rule's `update` is given. It assigns new values to `parameter` and to its state, and the optimizer
-/// stores them, but for any frozen elements.
+/// stores them, but for any frozen elements. In a sparse update, they all hold just the rows that were looked
+/// up.
 template <class T>
 class Update {
   using Precise = detail::DoubleFor<T>;
@@ -119,22 +120,27 @@ class Update {
 
  private:
   template <class Rule, class U>
-  friend void detail::run_rule(const detail::Trained&, const detail::Group&, const runtime::ValueRef&);
+  friend void detail::run_rule(const detail::Trained&, const detail::Group&, const runtime::Rows&);
 
-  Update(const detail::Trained& trained, const detail::Group& group, const runtime::ValueRef& raw_gradient)
-      : parameter(runtime::read(trained.parameter)),
-        gradient(raw_gradient),
+  Update(const detail::Trained& trained, const detail::Group& group, const runtime::Rows& given)
+      : gradient(given.values),
         trained_(trained),
         group_(group),
+        indices_(given.indices),
         state_(trained.state.size()) {
+    parameter = Tensor<T>(part_of(runtime::read(trained.parameter)));
     for (std::size_t i = 0; i < state_.size(); ++i) {
       const runtime::ValueRef value = runtime::read(trained.state[i].variable);
       if (trained.state[i].slot.name == detail::step_slot) {
         step_ = Tensor<detail::Int64For<T>>(value) + 1;
       } else {
-        state_[i] = Tensor<T>(value);
+        state_[i] = Tensor<T>(part_of(value));
       }
     }
+  }
+
+  [[nodiscard]] runtime::ValueRef part_of(const runtime::ValueRef& whole) const {
+    return indices_ ? runtime::read_rows(whole, indices_) : whole;
   }
 
   [[nodiscard]] std::size_t place_of(std::string_view name) const {
@@ -145,9 +151,15 @@ class Update {
   void store() const {
     const runtime::ValueRef frozen = detail::frozen_elements_of(trained_.parameter);
     const auto assign = [&](const runtime::VariableRef& variable, Tensor<T> value) {
-      State<T> target(variable);
-      if (frozen) value = where(Tensor<bool>(frozen), target, value);
-      target.assign(value, {});
+      const Tensor<T> old(part_of(runtime::read(variable)));
+      if (value.shape() != old.shape()) {
+        throw ShapeError(ir::text("optimizer: the rule gives a value of shape ", value.shape(),
+                                  " for one of shape ", old.shape(),
+                                  ". The parameter and its state must keep their shape."));
+      }
+      if (frozen) value = where(Tensor<bool>(part_of(frozen)), old, value);
+      indices_ ? runtime::write_rows(variable, {value.handle(), indices_})
+               : State<T>(variable).assign(value, {});
     };
     assign(trained_.parameter, parameter);
     for (std::size_t i = 0; i < state_.size(); ++i) {
@@ -162,6 +174,7 @@ class Update {
 
   const detail::Trained& trained_;
   const detail::Group& group_;
+  runtime::ValueRef indices_;  // Of the rows to update, or null for all.
   std::vector<Tensor<T>> state_;
   Tensor<detail::Int64For<T>> step_;
 };
@@ -171,7 +184,7 @@ class Update {
 namespace detail {
 
 template <class Rule, class T>
-void run_rule(const Trained& trained, const Group& group, const runtime::ValueRef& gradient) {
+void run_rule(const Trained& trained, const Group& group, const runtime::Rows& gradient) {
   optim::Update<T> update(trained, group, gradient);
   Rule::update(update);
   update.store();

@@ -30,6 +30,7 @@ namespace optim {
 /// - its settings, `lr` among them, as members with defaults that `SINTER_MODULE` lists;
 /// - `template <class T> static void update(Update<T>&)`;
 /// - if it keeps anything for each parameter, `state()`, which returns a vector of `Slot`;
+/// - if it may pass over the rows of a table that no lookup has read, `is_sparse()`;
 /// - if some settings are wrong although finite and at least 0, `check()`, which throws.
 template <class Rule>
 class Using : public Optimizer {
@@ -40,7 +41,7 @@ class Using : public Optimizer {
   template <class Module>
     requires(!std::derived_from<Module, Optimizer>)
   explicit Using(const Module& module, const Options& options = {})
-      : Optimizer(parameters_in(module), settings_in(options), &slots_for) {}
+      : Optimizer(parameters_in(module), settings_in(options), &needs_of) {}
 
  private:
   template <class Module>
@@ -63,17 +64,16 @@ class Using : public Optimizer {
     return all;
   }
 
-  static std::vector<Slot> slots_for(const std::vector<double>& settings) {
+  static detail::Needs needs_of(const std::vector<double>& settings) {
     Rule rule{};
     auto next = settings.begin();
     detail::for_each_setting(
         rule, [&]<class N>(N& value, const detail::Path& /*path*/) { value = static_cast<N>(*next++); });
     if constexpr (requires { rule.check(); }) rule.check();
-    if constexpr (requires { rule.state(); }) {
-      return rule.state();
-    } else {
-      return {};
-    }
+    detail::Needs needs;
+    if constexpr (requires { rule.state(); }) needs.slots = rule.state();
+    if constexpr (requires { rule.is_sparse(); }) needs.is_sparse = rule.is_sparse();
+    return needs;
   }
 };
 

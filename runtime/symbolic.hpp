@@ -1,0 +1,54 @@
+// Programs that the runtime writes for itself.
+#pragma once
+
+#include <sinter/runtime/apply.hpp>
+
+#include <array>
+#include <mutex>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace sinter::runtime {
+
+/// Equal for equal programs, and only for those.
+inline Key key_of(const ir::Program& program) {
+  Key key{program.inputs, program.size()};
+  for (const ir::Instruction& next : program.instructions) {
+    key.insert(key.end(),
+               {static_cast<int>(next.op) * 16 + static_cast<int>(next.dtype), next.slot, next.operands[0],
+                next.operands[1], next.operands[2], static_cast<std::int64_t>(ir::to_word(next.constant))});
+  }
+  key.insert(key.end(), program.outputs.begin(), program.outputs.end());
+  return key;
+}
+
+/// The routine that an equal program already has, with its plans and derivatives; or else a new one.
+inline RoutineRef shared_routine(ir::Program program) {
+  struct Registry {
+    std::mutex mutex;
+    LruCache<RoutineRef> routines{256};
+  };
+  static Registry& registry = *new Registry;
+  const std::lock_guard lock(registry.mutex);
+  RoutineRef& routine = registry.routines[key_of(program)];
+  if (!routine) routine = std::make_shared<Routine>(std::move(program));
+  return routine;
+}
+
+/// Applies what `build` makes of one symbol for each operand.
+template <class Build, class... Operands>
+ValueRef apply_symbolic(Build build, const Shape& shape, std::vector<ir::Attribute> attributes,
+                        const Operands&... operands) {
+  ir::Builder builder;
+  int slot = 0;
+  const std::array symbols{builder.input(slot++, operands->dtype)...};
+  const Symbol result = std::apply(build, symbols);
+  return apply({shared_routine(ir::prune(builder.program(), {result.id})),
+                {operands...},
+                std::move(attributes),
+                {shape},
+                {}})[0];
+}
+
+}  // namespace sinter::runtime
