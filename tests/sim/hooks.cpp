@@ -1,6 +1,7 @@
 #include "hooks.hpp"
 
 #include "driver/driver.hpp"
+#include "memory/meter.hpp"
 
 using namespace sim;
 
@@ -30,6 +31,10 @@ const char* sinter_sim_take_faults() {
     driver.sticky_error = CUDA_SUCCESS;
   });
   return faults->c_str();
+}
+
+void sinter_sim_meter(SinterSimListener listener) {
+  enter(__func__, Needs::nothing, [&](Driver& /*driver*/) { Meter::listener = listener; });
 }
 
 void sinter_sim_reset() { reset_driver(); }

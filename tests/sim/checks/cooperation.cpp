@@ -144,3 +144,38 @@ TEST_CASE("threads know their place in three dimensions") {
   ok(cuLaunchKernel(gpu.load(kernels, "positions"), 2, 3, 4, 3, 5, 7, 0, gpu.stream, &argument, nullptr));
   CHECK(gpu.download<int>(out, wanted.size()) == wanted);
 }
+
+TEST_CASE("the meter counts the bytes and sectors of each warp access") {
+  static std::array<SinterSimTraffic, 2> counted;  // Reads, then writes.
+  Gpu gpu;
+  const CUfunction kernel = gpu.load(R"(
+    KERNEL kernel(const float* x, float4* y, int stride, int start) {
+      __shared__ float own[64];
+      own[threadIdx.x] = x[start + threadIdx.x * stride];
+      __syncthreads();
+      y[threadIdx.x + start] = make_float4(own[63 - threadIdx.x], 1, 2, 3);
+    })");
+  const CUdeviceptr x = gpu.upload(std::vector<float>(1024)), y = gpu.allocate(65 * 16);
+  struct Case {
+    int stride, start;
+    std::size_t read, distinct, written, wide;
+  };
+  for (const Case& expected : {Case{1, 0, 8, 8, 32, 32}, Case{1, 1, 10, 9, 34, 30}, Case{0, 0, 2, 1, 32, 32},
+                               Case{16, 0, 64, 64, 32, 32}}) {
+    ok(gpu.wait());
+    sinter_sim_meter([](const char* /*kernel*/, const SinterSimTraffic* traffic) {
+      counted[traffic->is_write ? 1 : 0] = *traffic;
+    });
+    ok(gpu.launch(kernel, {1, 64}, x, y, expected.stride, expected.start));
+    ok(gpu.wait());
+    sinter_sim_meter(nullptr);
+    const auto [reads, writes] = counted;
+    CHECK(reads.bytes_by_width[2] == 64 * 4);
+    CHECK(reads.sectors == expected.read);
+    CHECK(reads.distinct_sectors == expected.distinct);
+    CHECK(reads.wide_sectors == 0);
+    CHECK(writes.bytes_by_width[4] == 64 * 16);
+    CHECK(writes.sectors == expected.written);
+    CHECK(writes.wide_sectors == expected.wide);
+  }
+}

@@ -12,6 +12,9 @@ enum class Effect { load, store, update };
 [[noreturn]] void fail_race(const Region& region, std::uint64_t address, unsigned bytes, Access access,
                             const History::Cell& cell, const Clock& clock, Stamp now);
 
+/// Gives an access to the launch's meter, if it is to global memory.
+void count_access(Warp& warp, const Instruction& instruction, unsigned bytes, Effect effect);
+
 /// Checks each active lane's access to `bytes` at slot 0 plus the immediate, then calls
 /// `visit(lane, pointer)`.
 template <Effect effect, Access access, class Visit>
@@ -23,6 +26,7 @@ void access_memory(Warp& warp, const Instruction& instruction, unsigned bytes, V
   const Clock clock = warp.grid().clock;
   Region* region = nullptr;  // Lanes nearly always agree on it.
 
+  if (Meter::listener && is_wide) count_access(warp, instruction, bytes, effect);
   warp.for_each_lane([&](unsigned lane) {
     const Word address = (bases[lane] + instruction.immediate) & address_mask;
     if (!region || !region->covers(address - region->base, bytes)) [[unlikely]] {

@@ -50,6 +50,7 @@ void Grid::run() {
     block = coordinates(index, launch.grid_size);
     run_block();
   }
+  meter.report(launch.kernel->name.c_str());
 }
 
 Region& Grid::region_at(std::uint64_t address, Space space) {

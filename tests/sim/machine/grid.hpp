@@ -3,6 +3,7 @@
 
 #include "machine/kernel.hpp"
 #include "memory/global_memory.hpp"
+#include "memory/meter.hpp"
 
 #include <memory>
 #include <string>
@@ -37,6 +38,7 @@ class Grid {
   const Launch& launch;
   Dim3 block{};
   Clock clock;
+  Meter meter;
 
  private:
   void run_block();
