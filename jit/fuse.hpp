@@ -5,6 +5,7 @@
 #include <sinter/jit/staging.hpp>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <vector>
 
@@ -12,6 +13,9 @@ namespace sinter::jit {
 
 /// Greedy: first consumers with their producers, which saves a write and a read; then siblings that read
 /// or fill the same buffer, which saves a read or a launch.
+///
+/// Scalars all join, unless there are many alike, such as the step counters of an optimizer. Those would make
+/// one thread's long program, different for each model; apart, they share a launch and run side by side.
 class Fuser {
  public:
   Fuser(Staged& staged, const Target& target)
@@ -28,11 +32,16 @@ class Fuser {
       groups_.push_back(std::move(group));
       order_.push_back(id);
     }
+    for (const Users& all : users_) {
+      for (const int writer : all.writers) group(writer).feeds_many |= all.readers.size() > many;
+    }
   }
 
   void run() && {
-    while (sweep(&Fuser::producers_of) || sweep(&Fuser::siblings_of)) {
-    }
+    join_all();
+    set_twins_apart();
+    joins_any_scalars_ = true;
+    join_all();
     staged_.stages.clear();
     for (const int id : order_) {
       if (id != none) staged_.stages.push_back(std::move(group(id).stage));
@@ -40,11 +49,15 @@ class Fuser {
   }
 
  private:
+  static constexpr std::size_t many = 8;
+
   struct Group {
     Stage stage;
     int leader;  // The group that it was joined into, or itself.
     int place;   // In `order_`.
     std::set<int> producers;
+    bool feeds_many = false;  // Of the stage that it began as.
+    bool stays_apart = false;
   };
 
   struct Users {
@@ -57,6 +70,27 @@ class Fuser {
   int leader(int id) {
     while (group(id).leader != id) id = group(id).leader = group(group(id).leader).leader;
     return id;
+  }
+
+  void join_all() {
+    while (sweep(&Fuser::producers_of) || sweep(&Fuser::siblings_of)) {
+    }
+  }
+
+  /// At first, scalars that have nothing in common but a value that many read are left apart.
+  bool is_choosy(int id) { return !joins_any_scalars_ && group(id).stage.kernel.domain.empty(); }
+
+  void set_twins_apart() {
+    std::map<std::vector<ir::OpId>, std::vector<int>> by_ops;
+    for (const int id : scalars_) {
+      if (leader(id) != id || !is_choosy(id)) continue;
+      std::vector<ir::OpId> ops;
+      for (const ir::Instruction& next : group(id).stage.kernel.body.instructions) ops.push_back(next.op);
+      by_ops[ops].push_back(id);
+    }
+    for (const auto& [ops, twins] : by_ops) {
+      for (const int id : twins) group(id).stays_apart = twins.size() > many;
+    }
   }
 
   /// Tries to join each group with its candidates, nearest first. Returns whether any were joined.
@@ -74,7 +108,11 @@ class Fuser {
     return changed;
   }
 
-  std::vector<int> producers_of(int id) { return {group(id).producers.begin(), group(id).producers.end()}; }
+  std::vector<int> producers_of(int id) {
+    std::vector<int> producers(group(id).producers.begin(), group(id).producers.end());
+    if (is_choosy(id)) std::erase_if(producers, [&](int producer) { return group(producer).feeds_many; });
+    return producers;
+  }
 
   /// The last few earlier stages that use a buffer that this one reads in full, or helps to fill. Scalars are
   /// all siblings.
@@ -88,12 +126,13 @@ class Fuser {
     const Kernel& kernel = group(id).stage.kernel;
     for (const Access& load : kernel.loads) {
       if (load.kind == Access::Kind::memory && !load.is_reread &&
-          load.layout.footprint(kernel.domain) == kernel.domain.elements()) {
+          load.layout.footprint(kernel.domain) == kernel.domain.elements() &&
+          !(is_choosy(id) && users(load.buffer).readers.size() > many)) {
         add_last(users(load.buffer).readers);
       }
     }
     for (const Store& store : kernel.stores) add_last(users(store.access.buffer).writers);
-    if (kernel.domain.empty()) add_last(scalars_);
+    if (kernel.domain.empty() && joins_any_scalars_) add_last(scalars_);
     return siblings;
   }
 
@@ -116,6 +155,7 @@ class Fuser {
 
   bool try_join(int first, int second) {
     if (group(first).stage.call || group(first).place > group(second).place) return false;
+    if (group(first).stays_apart || group(second).stays_apart) return false;
     const auto is_read_elsewhere = [&](int buffer) {
       const Users& all = users(buffer);
       return staged_.buffers[static_cast<std::size_t>(buffer)].role == Buffer::Role::result ||
@@ -153,6 +193,7 @@ class Fuser {
   std::vector<int> scalars_;  // The stages that have a single point.
   std::vector<Group> groups_;
   std::vector<int> order_;  // `none` where a group was joined away.
+  bool joins_any_scalars_ = false;
 };
 
 }  // namespace sinter::jit

@@ -37,19 +37,20 @@ struct LoopNest {
     bool per_row = false;
     bool per_element = false;  ///< Within a row.
     bool per_lane = false;
-    bool reads_row = false;  ///< Depends on memory that is different for each element of each row.
-    bool is_costly = false;  ///< To recompute from loads and from what the row has in hand.
-    int phase = 0;           ///< How many passes over the row must come first.
+    bool reads_row = false;             ///< Depends on memory that is different for each element of each row.
+    bool is_costly = false;             ///< To recompute from loads and from what the row has in hand.
+    int phase = 0;                      ///< How many passes over the row must come first.
+    int exponent = none, shift = none;  ///< Of an online sum of exp(exponent - shift).
   };
 
   explicit LoopNest(Kernel source) : kernel(std::move(source)) {
     order_axes();
-    for (int id = 0; id < kernel.body.size(); ++id) values_.push_back(classify(kernel.body[id]));
-    for (int id = 0; id < kernel.body.size(); ++id) passes = std::max(passes, value(id).phase);
-    for (int i = 0; i < store_count(); ++i) {
-      if (stores_per_element(i)) passes = std::max(passes, value(kernel.body.outputs[i]).phase + 1);
-    }
+    count_passes(false);
   }
+
+  /// Moves each sum of exp(x - max(x)) into the pass that finds the maximum. It is kept relative to the
+  /// largest x so far, and rescaled once the maximum is known.
+  void sum_exponentials_online() { count_passes(true); }
 
   [[nodiscard]] const Value& value(int id) const { return values_[static_cast<std::size_t>(id)]; }
   [[nodiscard]] int rank() const { return kernel.domain.rank(); }
@@ -66,6 +67,12 @@ struct LoopNest {
   [[nodiscard]] const Store& store(int i) const { return kernel.stores[static_cast<std::size_t>(i)]; }
   [[nodiscard]] bool is_reduction(int id) const {
     return ir::info(kernel.body[id].op).kind == ir::Kind::reduce;
+  }
+
+  [[nodiscard]] bool is_online(int id) const { return value(id).exponent != none; }
+  /// What a reduction's pass needs of each element.
+  [[nodiscard]] int term_of(int id) const {
+    return is_online(id) ? value(id).exponent : kernel.body[id].operands[0];
   }
 
   [[nodiscard]] bool stores_per_element(int i) const {
@@ -106,6 +113,37 @@ struct LoopNest {
     kernel.coalesce();
     kept_rank = kernel.reduced.remove(kernel.domain).rank();
     vector_axis = (across_rows ? kept_rank : rank()) - 1;
+  }
+
+  void count_passes(bool online) {
+    values_.clear();
+    passes = 0;
+    for (const ir::Instruction& instruction : kernel.body.instructions) {
+      values_.push_back(classify(instruction));
+      if (online && instruction.is<ir::Sum>())
+        find_shift(kernel.body[instruction.operands[0]], values_.back());
+      passes = std::max(passes, values_.back().phase);
+    }
+    for (int i = 0; i < store_count(); ++i) {
+      if (stores_per_element(i)) passes = std::max(passes, value(kernel.body.outputs[i]).phase + 1);
+    }
+  }
+
+  /// The shift may also be 0 in the maximum's place, as in `logsumexp` of infinities. With
+  /// any other, the two orders could disagree on NaN.
+  void find_shift(const ir::Instruction& term, Value& sum) const {
+    const ir::Program& body = kernel.body;
+    if (!term.is<ir::Exp>() || !body[term.operands[0]].is<ir::Subtract>()) return;
+    const int x = body[term.operands[0]].operands[0], shift = body[term.operands[0]].operands[1];
+    const int* choices = body[shift].operands;
+    const bool is_guarded = body[shift].is<ir::Where>() && body[choices[1]].is_constant(0);
+    const int peak = is_guarded ? choices[2] : shift;
+    if (!body[peak].is<ir::Max>() || body[peak].operands[0] != x || value(shift).per_element ||
+        value(shift).phase != value(peak).phase)
+      return;
+    sum.phase = value(peak).phase;
+    sum.exponent = x;
+    sum.shift = shift;
   }
 
   [[nodiscard]] Value classify(const ir::Instruction& instruction) const {

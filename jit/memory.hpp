@@ -1,7 +1,7 @@
 // Places a plan's temporaries in one arena by liveness, and finds the inputs that results may overwrite.
 #pragma once
 
-#include <sinter/jit/staging.hpp>
+#include <sinter/jit/batch.hpp>
 
 #include <algorithm>
 #include <map>
@@ -10,20 +10,26 @@
 
 namespace sinter::jit {
 
-/// The last stage that touches each buffer, or `none`.
-inline ir::Ids last_uses(const Staged& staged) {
+inline const Stage& stage_at(const Staged& staged, int id) {
+  return staged.stages[static_cast<std::size_t>(id)];
+}
+
+/// The last launch that touches each buffer, or `none`.
+inline ir::Ids last_uses(const Staged& staged, const Launches& launches) {
   ir::Ids last = ir::Ids::filled(static_cast<int>(staged.buffers.size()), none);
-  for (std::size_t i = 0; i < staged.stages.size(); ++i) {
-    for (const int buffer : staged.stages[i].reads()) last[buffer] = static_cast<int>(i);
-    for (const int buffer : staged.stages[i].writes()) last[buffer] = static_cast<int>(i);
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    for (const int stage : launches[i]) {
+      for (const int buffer : stage_at(staged, stage).reads()) last[buffer] = static_cast<int>(i);
+      for (const int buffer : stage_at(staged, stage).writes()) last[buffer] = static_cast<int>(i);
+    }
   }
   return last;
 }
 
 /// First fit, in the order of execution. Returns the arena's size.
-inline std::int64_t place_temporaries(Staged& staged) {
+inline std::int64_t place_temporaries(Staged& staged, const Launches& launches) {
   constexpr std::int64_t alignment = 256;
-  const ir::Ids last = last_uses(staged);
+  const ir::Ids last = last_uses(staged, launches);
   ir::Flags placed = ir::Flags::filled(last.size(), false);
   std::map<std::int64_t, int> live;  // Buffers by offset.
   std::int64_t arena_bytes = 0;
@@ -32,9 +38,11 @@ inline std::int64_t place_temporaries(Staged& staged) {
     return buffer_at(id).arena_offset + (buffer_at(id).bytes + alignment - 1) / alignment * alignment;
   };
 
-  for (std::size_t i = 0; i < staged.stages.size(); ++i) {
+  for (std::size_t i = 0; i < launches.size(); ++i) {
     std::erase_if(live, [&](const auto& entry) { return last[entry.second] < static_cast<int>(i); });
-    for (const int id : staged.stages[i].writes()) {
+    ir::Ids written;
+    for (const int stage : launches[i]) written.append(stage_at(staged, stage).writes());
+    for (const int id : written) {
       Buffer& buffer = buffer_at(id);
       if (buffer.role != Buffer::Role::temporary || std::exchange(placed[id], true)) continue;
       for (const auto& [offset, other] : live) {
@@ -48,10 +56,24 @@ inline std::int64_t place_temporaries(Staged& staged) {
   return arena_bytes;
 }
 
+/// By buffer: the stage that reads it after all others have, or `none` if the last launch to read it has two.
+inline ir::Ids last_readers(const Staged& staged, const Launches& launches) {
+  ir::Ids last = ir::Ids::filled(static_cast<int>(staged.buffers.size()), none), last_launch = last;
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    for (const int stage : launches[i]) {
+      for (const int buffer : stage_at(staged, stage).reads()) {
+        const bool is_first = std::exchange(last_launch[buffer], static_cast<int>(i)) != static_cast<int>(i);
+        last[buffer] = is_first || last[buffer] == stage ? stage : none;
+      }
+    }
+  }
+  return last;
+}
+
 /// A result may take an input's memory if its kernel is the last to read that input, and reads each
 /// element only where it then writes it. Whether anyone else still holds the input is a run-time matter.
-inline void find_donors(Staged& staged, std::span<const InputSpec> inputs) {
-  ir::Ids last = last_uses(staged), writers = ir::Ids::filled(last.size(), 0);
+inline void find_donors(Staged& staged, const Launches& launches, std::span<const InputSpec> inputs) {
+  ir::Ids last = last_readers(staged, launches), writers = ir::Ids::filled(last.size(), 0);
   for (const Result& result : staged.results) {
     if (result.buffer != none) last[result.buffer] = none;
   }

@@ -1,47 +1,75 @@
-// The compiler from end to end: lower, stage, fuse, place memory, generate.
+// The compiler from end to end: lower, stage, fuse, write, batch, place memory.
 #pragma once
 
 #include <sinter/ir/infer.hpp>
 #include <sinter/jit/cpu/codegen.hpp>
 #include <sinter/jit/cpu/convolution.hpp>
+#include <sinter/jit/cpu/entry.hpp>
 #include <sinter/jit/cuda/codegen.hpp>
+#include <sinter/jit/cuda/entry.hpp>
 #include <sinter/jit/fuse.hpp>
 #include <sinter/jit/lower.hpp>
 #include <sinter/jit/memory.hpp>
+#include <sinter/jit/ordered_scatter.hpp>
 
+#include <optional>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace sinter::jit {
 
-inline Step generate(Stage stage, std::span<const Buffer> buffers, const Target& target) {
-  if (stage.call) {
-    Step step{stage.call, {}, {}, {}};
-    stage.kernel.for_each_access([&](const Access& access) {
-      step.arguments.push_back(Argument::address(access.buffer, access.layout.offset, access.dtype));
-    });
-    const auto* convolution = std::get_if<Convolution>(&*stage.call);
-    if (convolution == nullptr || target.kind != Target::Kind::cpu) return step;
-    return cpu::ConvolutionGenerator(*convolution, target).run(std::move(step.arguments));
-  }
-  const LoopNest nest(std::move(stage.kernel));
-  return target.kind == Target::Kind::cuda ? cuda::Generator(nest, buffers, target).run()
+inline Step call_of(Stage stage, const Target& target) {
+  Step step{stage.call, {}, {}, {}};
+  stage.kernel.for_each_access([&](const Access& access) {
+    step.arguments.push_back(Argument::address(access.buffer, access.layout.offset, access.dtype));
+  });
+  const auto* convolution = std::get_if<Convolution>(&*stage.call);
+  if (convolution == nullptr || target.kind != Target::Kind::cpu) return step;
+  return cpu::ConvolutionGenerator(*convolution, target).run(std::move(step.arguments));
+}
+
+inline std::optional<Listing> listing_of(const Stage& stage, std::span<const Buffer> buffers,
+                                         const Target& target) {
+  if (stage.call) return std::nullopt;
+  LoopNest nest(stage.kernel);
+  return target.kind == Target::Kind::cuda ? cuda::listing_of(std::move(nest), buffers, target)
                                            : cpu::Generator(nest, target).run();
+}
+
+inline std::vector<Step> steps_of(Batch batch, const Target& target) {
+  if (target.kind == Target::Kind::cuda) return cuda::launches_of(batch);
+  return {cpu::launch_of(batch, target)};
 }
 
 /// `program` must have its definitions expanded. Nothing is compiled yet: steps hold their source.
 inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
                       std::span<const InputSpec> inputs, const Target& target) {
-  const Graph graph = Lowering(program, shapes, inputs, target).run();
+  Graph graph = Lowering(program, shapes, inputs, target).run();
+  if (target.deterministic && target.kind == Target::Kind::cuda) graph = with_ordered_scatters(graph);
   Staged staged = Staging(graph, inputs, target).run();
   Fuser(staged, target).run();
-  find_donors(staged, inputs);
 
   Plan plan;
-  plan.arena_bytes = place_temporaries(staged);
-  for (Stage& stage : staged.stages) {
+  std::vector<std::optional<Listing>> listings;
+  listings.reserve(staged.stages.size());
+  for (const Stage& stage : staged.stages) {
     plan.checks_indices |= stage.kernel.has<ir::CheckIndex>();
-    plan.steps.push_back(generate(std::move(stage), staged.buffers, target));
+    listings.push_back(listing_of(stage, staged.buffers, target));
+  }
+  const Launches launches = Batcher(staged, listings, target).run();
+  find_donors(staged, launches, inputs);
+  plan.arena_bytes = place_temporaries(staged, launches);
+
+  for (const ir::Ids& stages : launches) {
+    std::vector<Listing> batch;
+    for (const int id : stages) {
+      std::optional<Listing>& listing = listings[static_cast<std::size_t>(id)];
+      listing ? batch.push_back(std::move(*listing))
+              : plan.steps.push_back(call_of(stage_at(staged, id), target));
+    }
+    if (batch.empty()) continue;
+    for (Step& step : steps_of(batch, target)) plan.steps.push_back(std::move(step));
   }
   plan.buffers = std::move(staged.buffers);
   plan.results = std::move(staged.results);

@@ -15,7 +15,8 @@ enum class Reuse {
   recomputed,  ///< From its operands.
 };
 
-/// Straight-line work: done once per row or, in a pass, once per element.
+/// Straight-line work: done once per row or, in a pass, once per element. An online sum is among its
+/// pass's `reductions`, and among what the next section `computed`, which finishes it.
 struct Section {
   bool is_pass = false;
   ir::Ids reloaded, computed, reductions, stores;
@@ -43,7 +44,7 @@ struct Sections {
       const LoopNest::Value& value = nest.value(id);
       if (is_pass && nest.is_reduction(id) && value.phase == phase + 1) {
         section.reductions.push_back(id);
-        needed[body[id].operands[0]] = true;
+        needed[nest.term_of(id)] = true;
       }
       if (!is_pass && !value.per_element && value.phase == phase && !nest.is_reduction(id)) needed[id] = true;
     }
@@ -61,6 +62,7 @@ struct Sections {
       }
     }
     for (int id = 0; id < body.size(); ++id) {
+      if (!is_pass && nest.is_online(id) && nest.value(id).phase == phase) section.computed.push_back(id);
       if (!needed[id]) continue;
       if (!is_done_[id] || reuse(id) == Reuse::recomputed) {
         section.computed.push_back(id);

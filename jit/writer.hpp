@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/ir/print.hpp>
+#include <sinter/jit/listing.hpp>
 #include <sinter/jit/sections.hpp>
 
 #include <algorithm>
@@ -11,22 +12,12 @@
 
 namespace sinter::jit {
 
-using ir::text;
-
 /// Extents, strides and numbers all become parameters, declared as the text first mentions them. So the
 /// source depends only on the kernel's rank and on which strides are 0, 1 or equal.
 class Writer {
  protected:
-  struct Parameter {
-    enum class Kind { output, input, number, index };
-
-    Kind kind;
-    DType dtype;
-    std::string name;
-    Argument argument;
-  };
-
-  explicit Writer(const LoopNest& loop_nest) : nest(loop_nest), kernel(loop_nest.kernel), body(kernel.body) {}
+  Writer(const LoopNest& loop_nest, DType index_type)
+      : nest(loop_nest), kernel(loop_nest.kernel), body(kernel.body), index_type_(index_type) {}
 
   template <class... Parts>
   void line(const Parts&... parts) {
@@ -48,20 +39,18 @@ class Writer {
     open("for (", index_type, " i", axis, " = 0; i", axis, " < ", extent(axis), "; ++i", axis, ')');
   }
 
-  std::string take_code() { return std::exchange(code_, {}); }
-
   std::string declare(Parameter::Kind kind, DType dtype, const std::string& name, const Argument& argument) {
-    if (std::none_of(parameters.begin(), parameters.end(),
+    if (std::none_of(parameters_.begin(), parameters_.end(),
                      [&](const Parameter& old) { return old.name == name; })) {
       const auto comes_later = [&](const Parameter& old) { return old.kind > kind; };
-      parameters.insert(std::find_if(parameters.begin(), parameters.end(), comes_later),
-                        {kind, dtype, name, argument});
+      parameters_.insert(std::find_if(parameters_.begin(), parameters_.end(), comes_later),
+                         {kind, dtype, name, argument});
     }
     return name;
   }
 
   std::string index_parameter(const std::string& name, std::int64_t value) {
-    return declare(Parameter::Kind::index, DType::i64, name, Argument::literal(ir::to_word(value)));
+    return declare(Parameter::Kind::index, index_type_, name, Argument::literal(ir::to_word(value)));
   }
 
   std::string extent(int axis) { return index_parameter(text('n', axis), kernel.domain[axis]); }
@@ -99,12 +88,13 @@ class Writer {
     return index_parameter(pointer + "_step", access.index_stride);
   }
 
-  /// `base`, moved to the current point: its first lane.
-  std::string at(const std::string& base, const Access& access) {
+  /// `base`, moved to the current point: its first lane, unless the indices have a `subscript`.
+  std::string at(const std::string& base, const Access& access, const char* subscript = "") {
     std::string offset;
     for (int axis = 0; axis < nest.rank(); ++axis) {
       const std::string step = stride(access, axis);
-      if (step != "0") offset += text(offset.empty() ? "i" : " + i", axis, step == "1" ? "" : " * " + step);
+      if (step != "0")
+        offset += text(offset.empty() ? "i" : " + i", axis, subscript, step == "1" ? "" : " * " + step);
     }
     if (offset.empty()) return base;
     return offset.find('+') == std::string::npos ? text(base, " + ", offset)
@@ -163,8 +153,7 @@ class Writer {
                                          : "_copy");
   }
 
-  /// Finishes the step: the formula as a comment, then `code`.
-  [[nodiscard]] Step step(const std::string& code, const Grid& grid) const {
+  Listing listing(const Grid& grid, int lanes) {
     const auto output_name = [&](int i) {
       if (i == nest.store_count()) return std::string("index = ");
       const Store::Kind kind = nest.store(i).kind;
@@ -178,15 +167,12 @@ class Writer {
          ir::formula_lines(body, [&](int slot) { return input_name(slot); }, output_name)) {
       comment += "// " + formula + '\n';
     }
-    Step result{std::nullopt, {title(), comment + '\n' + code}, grid, {}};
-    for (const Parameter& parameter : parameters) result.arguments.push_back(parameter.argument);
-    return result;
+    return {title(), comment, std::move(code_), std::move(parameters_), grid, lanes};
   }
 
   const LoopNest& nest;
   const Kernel& kernel;
   const ir::Program& body;
-  std::vector<Parameter> parameters;
 
  private:
   static Argument address_of(const Access& access) {
@@ -202,6 +188,8 @@ class Writer {
                 slot);
   }
 
+  DType index_type_;
+  std::vector<Parameter> parameters_;
   std::string code_;
   std::size_t depth_ = 1;
   std::vector<ir::Ints> layouts_;

@@ -2,7 +2,6 @@
 // is simply computed outside the loop over them.
 #pragma once
 
-#include <sinter/jit/cpu/prelude.hpp>
 #include <sinter/jit/writer.hpp>
 
 #include <algorithm>
@@ -11,27 +10,11 @@
 
 namespace sinter::jit::cpu {
 
-inline constexpr std::string_view check_index_source = R"(
-// Records the first index that is out of range, and reads element 0 in its place.
-INLINE i64v check_index(i32* status, i64v index, i64v low, i64v high, int live) {
-  for (int lane = 0; lane < live; ++lane) {
-    if (__builtin_expect(index[lane] >= low[lane] && index[lane] < high[lane], 1)) continue;
-    if (__sync_bool_compare_and_swap(status, 0, 1)) {
-      ((i64*)status)[1] = index[lane];
-      ((i64*)status)[2] = high[lane];
-    }
-    return splat_i64(0);
-  }
-  return index;
-}
-
-)";
-
 /// A task is one row or, when lanes run across rows, a tile of neighbouring rows.
 class Generator : Writer {
  public:
   Generator(const LoopNest& loop_nest, const Target& target)
-      : Writer(loop_nest),
+      : Writer(loop_nest, DType::i64),
         vector_bytes_(target.vector_bytes),
         lanes_(target.vector_bytes / (kernel.has_doubles() ? 8 : 4)),
         sections_(divide(true)) {
@@ -42,7 +25,7 @@ class Generator : Writer {
     if (!nest.across_rows && !row_fits) sections_ = divide(false);
   }
 
-  Step run() && {
+  Listing run() && {
     for (int id = 0; id < body.size(); ++id) {
       if (is_uniform(id)) define(id, "LANES");
     }
@@ -53,13 +36,7 @@ class Generator : Writer {
     for (const Section& section : sections_.all) section.is_pass ? pass(section) : per_row(section);
     if (kernel.sums_columns()) close();
     close();
-
-    const std::string loops = take_code();
-    for (std::size_t i = 0; i < parameters.size(); ++i) unpack(parameters[i], i);
-    const std::string function =
-        text(kernel.has<ir::CheckIndex>() ? check_index_source : "", "void ", title(),
-             "(const word* arguments, i64 begin, i64 end) {\n", take_code(), '\n', loops, "}\n");
-    return step(prelude(function, vector_bytes_, lanes_) + function, grid());
+    return listing(grid(), lanes_);
   }
 
  private:
@@ -97,17 +74,7 @@ class Generator : Writer {
   }
 
   static std::string vector_type(DType dtype) { return type(dtype) + 'v'; }
-  static std::string memory_type(DType dtype) { return dtype == DType::boolean ? "u8" : type(dtype); }
   [[nodiscard]] std::string kept(int id) const { return name(id) + "_kept[vector]"; }
-
-  void unpack(const Parameter& parameter, std::size_t place) {
-    const std::string element = memory_type(parameter.dtype), word = text(" = arguments[", place, "].");
-    if (parameter.kind == Parameter::Kind::input)
-      return line("const ", element, "* ", parameter.name, word, "pointer;");
-    if (parameter.kind == Parameter::Kind::output)
-      return line(element, "* ", parameter.name, word, "pointer;");
-    line("const ", element, ' ', parameter.name, word, element, ';');
-  }
 
   void declare_arrays() {
     for (int id = 0; id < body.size(); ++id) {

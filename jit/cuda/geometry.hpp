@@ -1,22 +1,19 @@
 // How a loop nest is shared among a GPU's threads.
 #pragma once
 
-#include <sinter/jit/loop_nest.hpp>
+#include <sinter/jit/cuda/route.hpp>
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
-#include <span>
 
 namespace sinter::jit::cuda {
 
-/// A thread takes `lanes` neighbouring elements, a *chunk*, at a time, and a *team* of threads takes a row.
-/// When lanes run across rows, a team takes `lanes` rows at once. All counts are powers of two.
+/// A thread takes a chunk at a time, and a *team* of threads takes a row. When lanes run across rows, a team
+/// takes `lanes` rows at once. All counts are powers of two.
 struct Geometry {
-  Geometry(const LoopNest& nest, std::span<const Buffer> buffers, const Target& target)
-      : lanes(widest_access(nest, buffers)),
-        has_wide_indices(needs_wide_indices(nest)),
+  Geometry(const LoopNest& nest, const Route& route, const Target& target)
+      : lanes(route.lanes),
         teams(nest.parallel_points() / (nest.across_rows ? lanes : 1)),
         chunks(nest.row_length() / (nest.across_rows ? 1 : lanes)) {
     const std::int64_t threads_to_fill = std::int64_t{1024} * target.multiprocessors;
@@ -25,8 +22,14 @@ struct Geometry {
       // Eight teams side by side still read whole 128-byte lines.
       team = nest.passes == 0 ? 1 : std::min({team_to_fill, at_least(chunks / 4), 64});
       threads = std::max(256, 8 * team);
+    } else if (route.kind == Route::Kind::slab) {
+      // Shared memory needs no coalescing, so teams are small, and a block has many rows in flight.
+      resident_chunks = 8;
+      team = std::max(2, at_least((chunks + resident_chunks - 1) / resident_chunks));
+      threads = 128;
     } else {
-      share_row(nest, team_to_fill);
+      // Each element of a ragged row's two ends needs a thread.
+      share_row(nest, team_to_fill, route.kind == Route::Kind::ragged ? 16 : 8);
       threads = std::max(128, team);
     }
     teams_per_block = threads / team;
@@ -40,7 +43,6 @@ struct Geometry {
   }
 
   int lanes;
-  bool has_wide_indices;
   std::int64_t teams;
   std::int64_t chunks;  ///< In a row.
   int team = 1, threads = 0, teams_per_block = 0;
@@ -55,7 +57,7 @@ struct Geometry {
   /// Small teams with a few chunks in flight each reach copy speed. A long row takes more registers before it
   /// takes more threads, so that several blocks fit on a multiprocessor, and one loads while another
   /// computes.
-  void share_row(const LoopNest& nest, int team_to_fill) {
+  void share_row(const LoopNest& nest, int team_to_fill, int smallest_team) {
     constexpr std::int64_t usual_registers = 16, most_registers = 40, most_chunks = 16,
                            largest_usual_team = 64;
     std::int64_t registers_per_chunk = 0;
@@ -74,51 +76,11 @@ struct Geometry {
     const bool has_few_rows = team_to_fill > at_least(chunks / usual);
     team = has_few_rows ? 8 : std::min(8, at_least(chunks));
     while (has_few_rows && team < 512 && team < chunks && team < team_to_fill) team *= 4;
+    if (chunks >= smallest_team) team = std::max(team, smallest_team);
     while (team < 1024 && each() > (team < largest_usual_team ? usual : most)) team *= 2;
     const bool fits = each() <= most || nest.kernel.sums_columns();
     resident_chunks = fits ? std::max(usual, static_cast<int>(each())) : 0;
   }
-
-  /// Sixteen bytes of floats if every contiguous access is aligned for that, and otherwise one element.
-  static int widest_access(const LoopNest& nest, std::span<const Buffer> buffers) {
-    const Kernel& kernel = nest.kernel;
-    const auto is_contiguous = [&](const Access& access) {
-      return access.kind == Access::Kind::memory && access.layout.strides[nest.vector_axis] == 1;
-    };
-    if (kernel.scatters()) return 1;  // Atomic additions coalesce only across threads.
-    const bool has_doubles = kernel.any_access(
-        [&](const Access& access) { return is_contiguous(access) && access.dtype == DType::f64; });
-    const int lanes = has_doubles ? 2 : 4;
-    const auto is_misaligned = [&](const Access& access) {
-      if (!is_contiguous(access)) return false;
-      std::int64_t bits = access.layout.offset | access.index_stride;
-      for (int axis = 0; axis < nest.rank(); ++axis)
-        bits |= axis == nest.vector_axis ? 0 : access.layout.strides[axis];
-      return bits % lanes != 0 || !buffers[static_cast<std::size_t>(access.buffer)].is_aligned;
-    };
-    return kernel.domain[nest.vector_axis] % lanes == 0 && !kernel.any_access(is_misaligned) ? lanes : 1;
-  }
-
-  static bool needs_wide_indices(const LoopNest& nest) {
-    constexpr std::int64_t limit = (std::int64_t{1} << 31) - (1 << 16);  // Idle threads count past the end.
-    const auto reaches_limit = [&](const Access& access) {
-      std::int64_t reach = std::abs(access.index_stride);
-      if (access.kind == Access::Kind::position) reach += access.layout.offset;
-      for (int axis = 0; axis < nest.rank(); ++axis) {
-        reach += std::abs(access.layout.strides[axis]) * (nest.kernel.domain[axis] - 1);
-      }
-      return reach >= limit;
-    };
-    return nest.kernel.domain.elements() >= limit || nest.kernel.any_access(reaches_limit);
-  }
 };
-
-/// What `quotient` in the prelude needs to divide by `divisor` (Granlund and Montgomery, 1994).
-inline std::uint64_t reciprocal_of(std::int64_t divisor) {
-  const auto d = static_cast<std::uint64_t>(divisor);
-  const std::uint64_t power = std::bit_ceil(d);
-  const auto shift = static_cast<std::uint64_t>(std::countr_zero(power));
-  return shift << 32U | (((power - d) << 32U) / d + 1);
-}
 
 }  // namespace sinter::jit::cuda

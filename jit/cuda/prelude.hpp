@@ -41,6 +41,38 @@ __device__ Pack<T> splat(T value) {
   EACH_LANE pack[v] = value;
   return pack;
 })"},
+    {"to_tile", R"(
+template <class T>
+__device__ void to_tile(T* tile, const T* from) {
+  const Pack<T> pack = load(from);
+  EACH_LANE tile[v] = pack[v];
+})"},
+    {"from_tile", R"(
+template <class T>
+__device__ void from_tile(T* to, const T* tile) {
+  Pack<T> pack;
+  EACH_LANE pack[v] = tile[v];
+  store(to, pack);
+})"},
+    {"copy_slab", R"(
+// A block copies `count` elements, at most Most, 16 bytes at a time.
+template <int Threads, int Most, class T>
+__device__ void copy_slab(T* to, const T* from, int count) {
+  constexpr int width = 16 / sizeof(T);
+  UNROLL for (int round = 0; round < Most / width / Threads; ++round) {
+    const int i = round * Threads + threadIdx.x;
+    if (i < count / width) reinterpret_cast<uint4*>(to)[i] = reinterpret_cast<const uint4*>(from)[i];
+  }
+  if (const int i = count / width * width + threadIdx.x; i < count) to[i] = from[i];
+})"},
+    {"add_exp", R"(
+// Keeps `total` the sum of exp(x - peak), and `peak` the largest x, so far (Milakov and Gimelshein, 2018).
+template <class T>
+__device__ void add_exp(T& total, T& peak, T x) {
+  const T ratio = x == peak ? T(1) : exp(-abs(x - peak));  // Equal infinities have no difference.
+  total = x > peak ? total * ratio + 1 : total + ratio;
+  peak = x > peak ? x : peak;
+})"},
     {"bits_f32", "\n__device__ f32 bits_f32(u32 bits) { return __uint_as_float(bits); }"},
     {"bits_f64", "\n__device__ f64 bits_f64(u64 bits) { return __longlong_as_double(bits); }"},
     {"quotient", R"(

@@ -73,7 +73,7 @@ TEST_SUITE("fusion") {
         return compile(all)(
             Tensors{noise({rows, width}), noise({width}, 2), noise({width}, 3), noise({rows, width}, 4)});
       };
-      check_kernels(3, gradients);  // The other two add up the partial sums.
+      check_kernels(2, gradients);  // The other adds up both weights' partial sums.
     }
   }
 

@@ -12,6 +12,33 @@ struct Mlp {
   Tensor<> operator()(const Tensor<>& x) const { return out(relu(second(relu(first(x))))); }
 };
 
+/// Parameters of many shapes, few of them a whole number of vectors.
+struct Many {
+  explicit Many(int count) {
+    for (int i = 0; i < count; ++i)
+      all.emplace_back(noise(i % 2 == 0 ? Shape{2 + i} : Shape{i, 3 + i % 40}, static_cast<unsigned>(i)));
+  }
+
+  std::vector<Parameter<>> all;
+  SINTER_MODULE(Many, all);
+};
+
+/// The parameters after three steps of Adam, and what the last step cost.
+std::pair<std::vector<Tensor<>>, Stats> after_adam(int count) {
+  Many model(count);
+  optim::Adam optimizer(model, {.lr = 0.1});
+  const Gradients gradients = value_and_grad(model, [&] {
+                                Tensor<> total = zeros({});
+                                for (const Parameter<>& parameter : model.all)
+                                  total += sum(square(parameter));
+                                return total;
+                              }).second;
+  optimizer.step(gradients);
+  optimizer.step(gradients);
+  const Stats cost = cost_of([&] { optimizer.step(gradients); });
+  return {{model.all.begin(), model.all.end()}, cost};
+}
+
 }  // namespace
 
 TEST_SUITE("memory") {
@@ -45,6 +72,40 @@ TEST_SUITE("memory") {
     CHECK(many.allocations == 0);
     CHECK(many.live_bytes == 0);
     CHECK(step(x, labels).item() < first);
+  }
+
+  TEST_CASE(
+      "an optimizer's parameters share launches, in place, with kernels that do not depend on their number") {
+    // What all parameters share, their step counters, their elements. A GPU takes 4 KB of arguments at a
+    // time.
+    const bool is_cpu = default_device() == Device::cpu();
+    check_against_reference([] { return after_adam(12).first; }, 1e-6);
+    CHECK(after_adam(50).second.launches == 3);
+    Stats last_step;
+    const Stats all = cost_of([&] {
+      check_against_reference(
+          [&, is_first = true]() mutable {
+            const auto [parameters, cost] = after_adam(150);
+            if (std::exchange(is_first, false)) last_step = cost;
+            return parameters;
+          },
+          1e-6);
+    });
+    CHECK(last_step.launches == (is_cpu ? 3 : 6));
+    CHECK(last_step.allocations == 0);
+    CHECK(last_step.peak_bytes == 0);
+    CHECK(all.compilations + all.disk_hits <= (is_cpu ? 0 : 4));  // A GPU has other kernels for longer sums.
+  }
+
+  TEST_CASE("a kernel never overwrites what another in its launch still reads") {
+    check_against_reference(
+        [] {
+          const auto both = [](const Tensor<>& x, const Tensor<>& y, const Tensor<>& z) {
+            return std::vector<Tensor<>>{slice(x, 0, 4, 9000) * y, x * z};
+          };
+          return compile(both)(noise({9004}), noise({8996}, 2), noise({9004}, 3));
+        },
+        1e-6);
   }
 
   TEST_CASE("an update overwrites a buffer only when nothing else can see it") {

@@ -1,0 +1,91 @@
+// Bounds on the memory traffic of generated kernels. docs/cuda-kernels.md lists what this prints.
+//
+// The simulated GPU has two multiprocessors, so small tensors fill it, and get the kernels of large ones.
+#include "../../bench/kernels.hpp"
+#include "../compiler/support.hpp"
+#include "traffic.hpp"
+
+#include <cstdio>
+#include <string>
+
+using namespace support;
+
+namespace {
+
+using Tensors = std::vector<Tensor<>>;
+
+struct Bounds {
+  std::int64_t launches = 1;
+  double traffic = 1.1;  ///< Over reading each input and writing each output once.
+  double wide = 0.9;
+  std::int64_t small_bytes = 16 << 10;  ///< See `traffic_of`.
+};
+
+void check_traffic(const std::string& name, const bench::Prepared& workload, const Bounds& bounds = {}) {
+  CAPTURE(name);
+  const Traffic traffic = traffic_of([&] { workload.run(1); }, bounds.small_bytes);
+  const auto bytes = static_cast<double>(traffic.bytes);
+  const double ratio = bytes / static_cast<double>(workload.least_bytes);
+  const double wide = static_cast<double>(traffic.wide_bytes) / bytes;
+  std::printf("| %s | %d | %.3f | %.1f%% |\n", name.c_str(), static_cast<int>(traffic.launches), ratio,
+              100 * wide);
+  CHECK(traffic.launches == bounds.launches);
+  CHECK(ratio >= 0.999);
+  CHECK(ratio <= bounds.traffic);
+  CHECK(wide >= bounds.wide);
+}
+
+/// A function of two tensors. The least that it can move is them and its result.
+void check_traffic(const std::string& name, const Shape& first, const Shape& second,
+                   const std::function<Tensor<>(const Tensor<>&, const Tensor<>&)>& function,
+                   const Bounds& bounds = {}) {
+  const Tensor<> x = noise(first), y = noise(second, 2), result = function(x, y);
+  check_traffic(name, {[&](int /*repeats*/) { eval(result); }, 4 * (x.size() + y.size() + result.size())},
+                bounds);
+}
+
+}  // namespace
+
+TEST_SUITE("traffic") {
+  TEST_CASE("the benchmark's kernels") {
+    check_traffic("bias_gelu", bench::bias_gelu(1.0 / 2), {.launches = 2});
+    check_traffic("softmax_xent", bench::softmax_xent(1.0 / 16), {.launches = 2});
+    check_traffic("layernorm_residual", bench::layernorm_residual(1.0 / 2), {.launches = 2});
+    check_traffic("masked_softmax", bench::masked_softmax(1.0 / 8));
+    check_traffic("lstm_gates", bench::lstm_gates(1.0 / 8));
+    const bench::Prepared adam = bench::adam(1.0 / 64);
+    adam.run(1);  // This one also computes the gradient.
+    check_traffic("adam", adam, {.launches = 2});
+  }
+
+  TEST_CASE("the benchmark's kernels that memory does not bound keep their intermediates on the chip") {
+    bench::Prepared reduction = bench::broadcast_reduce(1.0 / 16);
+    reduction.least_bytes = std::int64_t{4} * (2048 + 32768 + 128 + 2048);
+    check_traffic("broadcast_reduce", reduction, {.small_bytes = 128 << 10});
+    const bench::Prepared chain = bench::sigmoid_chain(1);
+    CHECK(traffic_of([&] { chain.run(1); }, 0).bytes <= 32 * 2 * 100);
+  }
+
+  TEST_CASE("softmax reads a row once if it fits on the chip, and otherwise twice") {
+    for (const std::int64_t width : {8,   9,   12,   33,   100,  127,  128,   129,   132,   250,
+                                     260, 516, 1024, 1025, 4099, 8192, 32768, 32769, 50257, 131072}) {
+      const std::int64_t rows = std::max<std::int64_t>(width > 65536 ? 32 : 4, 65536 / width);
+      check_traffic("softmax " + std::to_string(width), bench::softmax_rows(rows, width),
+                    {.traffic = width > 40960 ? 1.51 : 1.1});
+    }
+  }
+
+  TEST_CASE("odd sizes, transposes and columns") {
+    const auto add = [](const Tensor<>& x, const Tensor<>& y) { return Tensor<>(x + y); };
+    const auto add_turned = [](const Tensor<>& x, const Tensor<>& y) { return Tensor<>(x + transpose(y)); };
+    const auto sum_first = [](const Tensor<>& x, const Tensor<>& y) { return Tensor<>(sum(x * y, 0)); };
+    check_traffic("x + y, 100,003 elements", {100003}, {100003}, add);
+    check_traffic("x + bias, rows of 33", {3001, 33}, {33}, add);
+    check_traffic("x + transpose(y), 200 x 360", {200, 360}, {360, 200}, add_turned);
+    check_traffic("x + transpose(y), 201 x 363", {201, 363}, {363, 201}, add_turned,
+                  {.traffic = 1.25, .wide = 0});
+    check_traffic("column sums, 4,096 x 256", {4096, 256}, {256}, sum_first, {.launches = 2});
+    check_traffic("column sums, 25,088 x 32", {25088, 32}, {32}, sum_first, {.launches = 2});
+    check_traffic("one sum, 1,000,000 elements", {1000000}, {1000000}, sum_first, {.launches = 2});
+  }
+}

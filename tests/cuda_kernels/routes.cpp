@@ -1,0 +1,119 @@
+// Each way of sharing a kernel among threads gives the reference device's values.
+#include "../compiler/support.hpp"
+
+#include <limits>
+
+using namespace support;
+
+namespace {
+
+template <class T>
+std::vector<Tensor<T>> on_rows(std::int64_t rows, std::int64_t width) {
+  const Tensor<T> x = noise<T>({rows, width}), gain = noise<T>({width}, 2);
+  const Tensor<T> shifted = slice(noise<T>({rows + 1, width}, 3), 0, 1, rows + 1);
+  return {softmax(x * gain, -1), logsumexp(x + shifted, -1), x * gain + arange<T>(width)};
+}
+
+template <class T>
+std::vector<Tensor<T>> transposed(std::int64_t rows, std::int64_t columns) {
+  const Tensor<T> x = noise<T>({3, rows, columns}), y = transpose(noise<T>({3, columns, rows}, 2));
+  return {x * y + noise<T>({rows, 1}, 3), y * y + transpose(noise<T>({3, columns, rows}, 4))};
+}
+
+}  // namespace
+
+TEST_SUITE("routes") {
+  TEST_CASE("rows of odd lengths") {
+    for (const Shape& shape : {Shape{2731, 3}, {301, 33}, {41, 127}, {41, 129}, {9, 1026}, {3, 50257}}) {
+      CAPTURE(shape);
+      check_against_reference([&] { return on_rows<float>(shape[0], shape[1]); }, 1e-6);
+    }
+    for (const Shape& shape : {Shape{301, 33}, {41, 129}, {2, 50257}}) {
+      CAPTURE(shape);
+      check_against_reference([&] { return on_rows<double>(shape[0], shape[1]); }, 1e-14);
+    }
+  }
+
+  TEST_CASE("tiles, whole and cut") {
+    for (const Shape& shape : {Shape{64, 32}, {36, 100}, {33, 47}}) {
+      CAPTURE(shape);
+      check_against_reference([&] { return transposed<float>(shape[0], shape[1]); }, 1e-6);
+      check_against_reference([&] { return transposed<double>(shape[0], shape[1]); }, 1e-14);
+    }
+  }
+
+  TEST_CASE("a row that is summed online has the same infinities and NaNs") {
+    constexpr float inf = std::numeric_limits<float>::infinity(),
+                    nan = std::numeric_limits<float>::quiet_NaN();
+    constexpr std::size_t width = 45000;
+    struct Row {
+      float most, few;
+    };
+    std::vector<float> values;
+    for (const Row& row : {Row{-inf, -inf},
+                           {-inf, -1000},
+                           {0, inf},
+                           {inf, inf},
+                           {-inf, inf},
+                           {0, nan},
+                           {-inf, nan},
+                           {inf, nan},
+                           {1, -inf},
+                           {-3e38F, 3e38F}}) {
+      values.insert(values.end(), width, row.most);
+      *(values.end() - 5000) = *(values.end() - 5001) = row.few;
+    }
+    const auto both = [&] {
+      const Tensor<> x = tensor<float>(values, {values.size() / width, width});
+      const Tensor<> weights = softmax(x, -1);
+      eval(weights);
+      return std::vector{logsumexp(x, -1).to_vector(), slice(weights, 1, 39998, 40002).to_vector()};
+    };
+    const auto got = both(), want = on(Device::reference(), both);
+    for (std::size_t k = 0; k < want.size(); ++k) {
+      for (std::size_t i = 0; i < want[k].size(); ++i) {
+        const float a = got[k][i], b = want[k][i];
+        INFO(k, ", ", i, ": ", a, " for ", b);
+        CHECK((std::isnan(b) ? std::isnan(a)
+                             : a == b || (std::isfinite(b) && std::abs(a - b) <= 1e-6F * std::abs(b))));
+      }
+    }
+  }
+}
+
+TEST_SUITE("modes") {
+  TEST_CASE("a deterministic scatter sums each row's values before it adds them atomically") {
+    const auto table_gradient = [](const Tensor<std::int64_t>& indices, const Tensor<>& upstream) {
+      const auto look_up = [&](const Tensor<>& table) { return take(table, indices, 1); };
+      return std::get<0>(vjp(look_up, noise({2, 9, 3})).second(upstream));
+    };
+    set_deterministic(true);
+    for (const std::int64_t count : {3, 16, 17, 300}) {
+      CAPTURE(count);
+      check_against_reference(
+          [&] {
+            const Tensor<std::int64_t> indices = cast<std::int64_t>(pow(noise({count}), 3) * 8);
+            return std::vector{table_gradient(indices, noise({2, count, 3}, 2))};
+          },
+          1e-6);
+    }
+
+    // One by one, the ones that come after 2^24 would all be lost. In blocks, only those in its own block
+    // are.
+    std::vector<float> values(320, 1);
+    values[0] = 0x1p24F;
+    const Tensor<> total = table_gradient(zeros<std::int64_t>({320}),
+                                          broadcast_to(tensor<float>(values, {320, 1}), {2, 320, 3}));
+    set_deterministic(false);  // What counts is the mode when a statement is made.
+    CHECK(total.to_vector()[0] >= 0x1p24F + 304);
+  }
+
+  TEST_CASE("a mode cannot change inside a compiled function") {
+    const auto changes_mode = compile([](const Tensor<>& x) {
+      set_tf32(true);
+      return x;
+    });
+    CHECK_THROWS_AS(changes_mode(noise({2})), TraceError);
+    CHECK_FALSE(is_tf32_allowed());
+  }
+}
