@@ -134,18 +134,20 @@ class BatchNormalizing {
                       " has one value per channel, which has no variance. Use a larger ",
                       "batch, drop a last batch of one, or evaluate with set_training(model, false).");
     }
-    if (!(mean.has_value() || variance.has_value()) || over_.count == 0)
-      return standardized(x_, weight_, bias_);
+    Tensor<T> y = over_.apply<Standardized>(x_.shape(), x_, scalar<T>(eps_), weight_, bias_);
+    if (!(mean.has_value() || variance.has_value()) || over_.count == 0) return y;
     require_fit(mean, "running mean");
     require_fit(variance, "running variance");
 
-    const runtime::Values results = output_and_moments();
-    const auto follow = [&](State<T>& running, const runtime::ValueRef& fresh, double correction) {
-      running.assign((1 - momentum) * running + momentum * correction * Tensor<T>(fresh), over_.call.at);
+    // Under `compile`, these share the sums that `y` takes.
+    const auto follow = [&](State<T>& running, auto fresh, double correction) {
+      running.assign((1 - momentum) * running + momentum * correction * reshape(std::move(fresh), channels_),
+                     over_.call.at);
     };
-    follow(mean, results[1], 1);
-    follow(variance, results[2], static_cast<double>(over_.count) / static_cast<double>(over_.count - 1));
-    return Tensor<T>(results[0]);
+    const auto count = static_cast<double>(over_.count);
+    follow(mean, over_.apply<Average>(over_.statistics, x_), 1);
+    follow(variance, over_.apply<Variance>(over_.statistics, x_), count / (count - 1));
+    return y;
   }
 
  private:
@@ -163,24 +165,6 @@ class BatchNormalizing {
   void require_fit(const State<T>& running, const char* noun) const {
     static_cast<void>(
         OptionalTensor<T>(Tensor<T>(running)).laid_out(over_.call, noun, channels_, channels_, 0));
-  }
-
-  Tensor<T> standardized(const Tensor<T>& x, const Tensor<T>& weight, const Tensor<T>& bias) const {
-    return over_.apply<Standardized>(x.shape(), x, scalar<T>(eps_), weight, bias);
-  }
-
-  /// Traced, so that the three share their passes over the input outside `compile` too.
-  [[nodiscard]] runtime::Values output_and_moments() const {
-    static runtime::TraceCache& traces = *new runtime::TraceCache;
-    const auto all_three = [&](const runtime::Values& given) {
-      const Tensor<T> x(given[0]);
-      return runtime::Outcome{{standardized(x, Tensor<T>(given[1]), Tensor<T>(given[2])).handle(),
-                               reshape(over_.apply<Average>(over_.statistics, x), channels_).handle(),
-                               reshape(over_.apply<Variance>(over_.statistics, x), channels_).handle()},
-                              nullptr};
-    };
-    const auto signature = static_cast<std::int64_t>(ir::to_word(eps_));
-    return traces.call({signature}, {x_.handle(), weight_.handle(), bias_.handle()}, all_three).results;
   }
 
   Shape channels_;

@@ -58,7 +58,7 @@ Tensors<T> operands_of(const Example& example) {
 }
 
 template <class T>
-auto linearize(Operation<T> operation, const Tensors<T>& operands) {
+auto linearize(const AnyOperation<T>& operation, const Tensors<T>& operands) {
   const auto apply = [&](Tensors<T> padded) {
     padded.resize(3);
     return operation(padded[0], padded[1], padded[2]);
@@ -74,7 +74,7 @@ void check_against(const Example& example, const std::string& name, const Tensor
 }
 
 template <class T>
-void check_value_and_gradients(Operation<T> operation, const Example& example) {
+void check_value_and_gradients(const AnyOperation<T>& operation, const Example& example) {
   const auto [value, pullback] = linearize(operation, operands_of<T>(example));
   check_against(example, "value", value);
   const auto [gradients] = pullback(example.at("upstream").as<T>());
@@ -99,7 +99,7 @@ double along_direction(const Tensor<double>& x) {
 }
 
 /// The gradients are differentiated in the upstream gradient too, which tests even a linear op's rule.
-void check_second_derivatives(Operation<double> operation, const Example& example) {
+void check_second_derivatives(const AnyOperation<double>& operation, const Example& example) {
   const auto gradients_at = [&](Tensors<double> point) {
     const Tensor<double> upstream = point.back();
     point.pop_back();
@@ -137,12 +137,21 @@ const std::vector<Example>& examples_of(const std::string& heading) {
   return examples.at(heading);
 }
 
-void check_op(const std::string& spelling, Operation<float> in_float, Operation<double> in_double) {
+void check_op(const std::string& spelling, const AnyOperation<float>& in_float,
+              const AnyOperation<double>& in_double) {
   for (const Example& example : examples_of(spelling)) {
     INFO(spelling, " from a of shape ", example.at("a").shape, " to ", example.at("value").shape);
     CHECK_NOTHROW(check_value_and_gradients(in_float, example));
     CHECK_NOTHROW(check_value_and_gradients(in_double, example));
     CHECK_NOTHROW(check_second_derivatives(in_double, example));
+  }
+}
+
+void check_op_in_double(const std::string& spelling, const AnyOperation<double>& operation) {
+  for (const Example& example : examples_of(spelling)) {
+    INFO(spelling);
+    CHECK_NOTHROW(check_value_and_gradients(operation, example));
+    if (default_device() == Device::reference()) CHECK_NOTHROW(check_second_derivatives(operation, example));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "support.hpp"
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -26,14 +27,23 @@ const std::vector<Example>& examples_of(const std::string& heading);
 
 /// An op's operands are `a`, `b` and `c`. Those that it does not use have no value.
 template <class T>
-using Operation = Tensor<T> (*)(const Tensor<T>& a, const Tensor<T>& b, const Tensor<T>& c);
+using AnyOperation = std::function<Tensor<T>(const Tensor<T>& a, const Tensor<T>& b, const Tensor<T>& c)>;
 
 /// Checks values and gradients against PyTorch, and second derivatives against finite differences.
-void check_op(const std::string& spelling, Operation<float> in_float, Operation<double> in_double);
+void check_op(const std::string& spelling, const AnyOperation<float>& in_float,
+              const AnyOperation<double>& in_double);
+
+/// For a composition of ops that `check_op` has covered: in double alone, and with second derivatives only on
+/// the reference device, which compiles no kernels.
+void check_op_in_double(const std::string& spelling, const AnyOperation<double>& operation);
+
+/// Plain functions spare each call a `std::function` of its own.
+template <class T>
+using Operation = Tensor<T> (*)(const Tensor<T>&, const Tensor<T>&, const Tensor<T>&);
 
 template <class Generic>
 void check_op(const std::string& spelling, Generic operation) {
-  check_op(spelling, operation, operation);
+  check_op(spelling, Operation<float>{operation}, Operation<double>{operation});
 }
 
 }  // namespace sinter::test
