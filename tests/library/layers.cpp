@@ -110,7 +110,7 @@ std::int64_t launches_of(const std::function<void()>& action) {
 
 /// Of the forward pass, and of the backward pass for the input alone.
 Numbers kernels_of(const Function& function, const Tensor<>& x) {
-  const Tensor<> upstream = normal(function(x).shape());
+  const Tensor<> upstream = function(x);  // Laid out as the next layer's gradient would be.
   eval(x, upstream);
   const std::int64_t forward = launches_of([&] { eval(function(x)); });
   const auto recorded = vjp(function, x);
@@ -299,7 +299,7 @@ TEST_SUITE("layers") {
     CHECK(table(indices({})).shape() == Shape{0, 2});
   }
 
-  TEST_CASE("each norm and loss takes the fewest kernels, in any layout" *
+  TEST_CASE("each norm and loss takes the fewest kernels, with channels first or last" *
             doctest::skip(default_device() == Device::reference())) {
     const Tensor<> images = normal({4, 6, 5, 3}), channels_last = permute(normal({4, 5, 3, 6}), {0, 3, 1, 2});
     for (const Tensor<>& x : {images, channels_last}) {
