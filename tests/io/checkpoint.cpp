@@ -83,7 +83,7 @@ TEST_CASE("every element type comes back exactly, and aligned in the file") {
   const detail::Header header = detail::HeaderReader(file).read();
   CHECK(header.tensors.size() == 7);
   for (const auto& [name, stored] : header.tensors)
-    CHECK(static_cast<std::int64_t>(header.data_start + stored.begin) % ir::size_of(*stored.dtype()) == 0);
+    CHECK((header.data_start + stored.begin) % stored.known_type()->width == 0);
 }
 
 TEST_CASE("version 1 is written and read byte for byte") {
@@ -167,7 +167,7 @@ TEST_CASE("what follows the model has a section each, and can be left out") {
 
   optim::Adam adam(other);
   check_mentions(refusal_of(scratch / "file", other, adam),
-                 {"missing from the file: \"optimizer.a.exp_avg\"", "; and 3 more",
+                 {"missing from the file: \"optimizer.a.exp_avg\"", "; and 2 more",
                   "unexpected in the file: \"optimizer.dampening\""});
 }
 
@@ -179,13 +179,14 @@ TEST_CASE("a file that does not fit changes nothing, and every difference is nam
     SINTER_MODULE(Saved, fits, shape, spare, type);
   };
   struct Wanted {
-    State<> fits{zeros({1})}, shape{zeros({3, 2})}, type{zeros({1})}, lost{zeros({1})};
+    State<> fits{zeros({1})}, shape{zeros({3, 2})}, lost{zeros({1})};
+    State<std::int64_t> type{zeros<std::int64_t>({1})};
     SINTER_MODULE(Wanted, fits, shape, type, lost);
   } model;
   save(scratch / "file", Saved());
   check_mentions(refusal_of(scratch / "file", model),
                  {"missing from the file: \"lost\"", "unexpected in the file: \"spare\"",
-                  "\"shape\" is (2, 3), not (3, 2)", "\"type\" is float64, not float32"});
+                  "\"shape\" is (2, 3), not (3, 2)", "\"type\" is float64, not int64"});
   CHECK(model.fits.item() == 0);
 }
 
@@ -260,4 +261,19 @@ TEST_CASE("a pending IndexError is thrown before the file is touched") {
 
   save(scratch / "file", model);
   CHECK(load_safetensors(scratch / "file").get("a").item() == 1);
+}
+
+TEST_CASE("a batch norm's running statistics are saved") {
+  const Scratch scratch;
+  const nn::BatchNorm<double> trained(1);
+  trained(tensor<double>({1, 3}, {2, 1}));
+  save(scratch / "file", trained);
+
+  nn::BatchNorm<double> restored(1);
+  load(scratch / "file", restored);
+  set_training(restored, false);
+  CHECK(std::abs(restored.running_mean.item() - 0.2) < 1e-15);
+  CHECK(std::abs(restored.running_var.item() - 1.1) < 1e-15);
+  CHECK(restored.num_batches_tracked.item() == 1);
+  CHECK(std::abs(restored(tensor<double>({2}, {1, 1})).item() - 1.716224859637706) < 1e-14);
 }

@@ -11,15 +11,24 @@
 namespace sinter::detail {
 
 /// The model's variables keep their names, as in a PyTorch state dict. Whatever comes after the model gets a
-/// section, which prefixes its names: "optimizer", "optimizer2", ... or, for a module, "extra", "extra2", ...
+/// section, which prefixes its names: "optimizer", "data" or "extra", and then "optimizer2" and so on.
 class Contents {
  public:
   template <class Module, class... Others>
   explicit Contents(const Module& model, const Others&... others) {
     for (const auto& [name, variable] : variables_of(model)) add(name, variable);
-    (add_section(variables_of(others), requires { others.sinter_variables(); }), ...);
+    (add_section(others), ...);
     if (variables_.empty())
       throw Error("checkpoint: the module has no parameters or states. List them in its SINTER_MODULE.");
+  }
+
+  template <class Part>
+  void add_section(const Part& part) {
+    if constexpr (requires { Part::sinter_section; }) {
+      add_section(std::string(Part::sinter_section), variables_of(part));
+    } else {
+      add_section(requires { part.sinter_variables(); } ? "optimizer" : "extra", variables_of(part));
+    }
   }
 
   /// A tied variable is here under each of its names.
@@ -27,13 +36,15 @@ class Contents {
   [[nodiscard]] const std::vector<std::string>& sections() const { return sections_; }
 
  private:
-  void add_section(const std::vector<NamedVariable>& variables, bool is_optimizer) {
-    const std::string kind = is_optimizer ? "optimizer" : "extra";
-    const int number = ++(is_optimizer ? optimizers_ : extras_);
+  void add_section(const std::string& kind, const std::vector<NamedVariable>& variables) {
+    const int number = ++sections_of_kind_[kind];
     const std::string& section = sections_.emplace_back(number == 1 ? kind : kind + std::to_string(number));
     for (const auto& [name, variable] : variables) {
       // An optimizer's names start with "optimizer." already.
-      add(section + (is_optimizer ? name.substr(kind.size()) : name.empty() ? "" : '.' + name), variable);
+      add(section + (kind == "optimizer" ? name.substr(kind.size())
+                     : name.empty()      ? ""
+                                         : '.' + name),
+          variable);
     }
   }
 
@@ -45,7 +56,7 @@ class Contents {
 
   std::map<std::string, runtime::VariableRef> variables_;
   std::vector<std::string> sections_;
-  int optimizers_ = 0, extras_ = 0;
+  std::map<std::string, int> sections_of_kind_;
 };
 
 }  // namespace sinter::detail

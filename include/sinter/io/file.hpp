@@ -1,9 +1,11 @@
 // Reading parts of a file, and replacing a file in one step.
 #pragma once
 
+#include <sinter/io/bytes.hpp>
 #include <sinter/ir/error.hpp>
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,10 +13,12 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 namespace sinter::detail {
 
@@ -39,6 +43,17 @@ class Descriptor {
 };
 
 inline std::string system_message(int code = errno) { return std::generic_category().message(code); }
+
+/// How a message about a damaged file ends.
+inline constexpr const char* get_it_again = ". Save or download it again.";
+
+template <class Entry>
+std::vector<std::string> keys_of(const std::map<std::string, Entry>& entries) {
+  std::vector<std::string> keys;
+  keys.reserve(entries.size());
+  for (const auto& [key, entry] : entries) keys.push_back(key);
+  return keys;
+}
 
 /// A regular file. It stays readable, as it was, if another takes its name.
 class InputFile {
@@ -68,10 +83,46 @@ class InputFile {
     return bytes;
   }
 
+  enum class Use { all, start };
+
+  /// Maps a range, unless copying is quicker or is all that the file system offers.
+  [[nodiscard]] Bytes map(std::uint64_t offset, std::uint64_t count, Use use = Use::all) const {
+    constexpr std::uint64_t fewest_worth_mapping = 1 << 16;
+    struct stat now{};
+    // Touching a page past the end of a file that has shrunk would end the process, whereas `read` says so.
+    if (count >= fewest_worth_mapping && ::fstat(file_.number(), &now) == 0 &&
+        static_cast<std::uint64_t>(now.st_size) >= offset + count) {
+      const std::uint64_t lead = offset % static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+      void* mapping =
+          ::mmap(nullptr, lead + count, PROT_READ, MAP_PRIVATE | (use == Use::all ? MAP_POPULATE : 0),
+                 file_.number(), static_cast<off_t>(offset - lead));
+      if (mapping != MAP_FAILED) return {mapping, lead + count, lead};
+    }
+    return Bytes(read(offset, count));
+  }
+
+  /// What this file's `entries` have for the tensor `name`.
+  template <class Entry>
+  [[nodiscard]] const Entry& entry(const std::map<std::string, Entry>& entries,
+                                   const std::string& name) const {
+    const auto found = entries.find(name);
+    if (found == entries.end()) fail("has no tensor ", in_quotes(name), ". names() lists what it has.");
+    return found->second;
+  }
+
   /// Throws an `IoError` whose sentence starts with the file's name.
   template <class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
     throw IoError(ir::text('"', path_, "\" ", parts...));
+  }
+
+  template <class... Parts>
+  [[noreturn]] void damaged(const Parts&... why) const {
+    fail("is damaged: ", why..., get_it_again);
+  }
+
+  [[noreturn]] void truncated(std::string_view part) const {
+    fail("is truncated: it ends after ", size_, " bytes, before the end of ", part, get_it_again);
   }
 
  private:

@@ -20,9 +20,10 @@ inline std::string_view describe_foreign(std::string_view start) {
   } signatures[] = {
       {"version https://git-lfs", "a Git LFS pointer, which stands in for the data. Run `git lfs pull`."},
       {"PK\3\4",
-       "a zip archive, such as torch.save and numpy.savez write. Convert it in Python with the safetensors "
-       "package."},
-      {"\x93NUMPY", "a NumPy array file. Convert it in Python with safetensors.numpy.save_file."},
+       "a zip archive. If numpy.savez wrote it, use load_npz; if torch.save did, convert it in Python with "
+       "safetensors.torch.save_file."},
+      {"PK\5\6", "an empty zip archive. If numpy.savez wrote it, use load_npz."},
+      {"\x93NUMPY", "a NumPy array file. Use load_npy."},
       {"\x89HDF", "an HDF5 file. Convert it in Python with the safetensors package."},
       {"GGUF", "a GGUF file. Get the model's safetensors files instead."},
       {"\x1f\x8b\x08", "compressed with gzip. Run gunzip on it first."},
@@ -45,6 +46,16 @@ inline std::string_view describe_foreign(std::string_view start) {
     return "an HTML or XML page, probably from a download that went wrong. Download the raw file.";
   if (start.starts_with('{')) return "JSON text. Name the file that holds the tensors.";
   return "text. Look inside it: it may be the message of a download that failed.";
+}
+
+/// The same for any file that is not NumPy's, even if it is not recognised.
+inline std::string_view describe_any(std::string_view start) {
+  using namespace std::string_view_literals;
+  // A true length can look like a signature, so this comes first.
+  if (start.size() > 8 && start.substr(4, 5) == "\0\0\0\0{"sv)
+    return "a safetensors file. Use load_safetensors.";
+  const std::string_view description = describe_foreign(start);
+  return description.empty() ? "of no kind that Sinter recognises. Check the path." : description;
 }
 
 }  // namespace sinter::detail

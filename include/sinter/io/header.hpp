@@ -2,18 +2,14 @@
 // lies in the data after it.
 #pragma once
 
-#include <sinter/io/file.hpp>
+#include <sinter/io/elements.hpp>
 #include <sinter/io/foreign.hpp>
-#include <sinter/ir/dtype.hpp>
-#include <sinter/ir/shape.hpp>
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -23,22 +19,23 @@
 
 namespace sinter::detail {
 
-/// The format's names for the element types, in the order of `ir::DType`.
-inline constexpr std::string_view stored_types[] = {"BOOL", "U8", "I32", "I64", "F32", "F64"};
-
 struct StoredTensor {
   std::string type;  ///< As the file spells it. It may be one that Sinter lacks.
   Shape shape;
   std::uint64_t begin = 0, end = 0;  ///< From the start of the data.
 
-  [[nodiscard]] std::optional<ir::DType> dtype() const {
-    const auto* found = std::find(std::begin(stored_types), std::end(stored_types), type);
-    if (found == std::end(stored_types)) return std::nullopt;
-    return static_cast<ir::DType>(found - stored_types);
-  }
+  [[nodiscard]] const StoredType* known_type() const { return find_type(&StoredType::safetensors, type); }
 
   /// The type as Sinter's messages name it.
-  [[nodiscard]] std::string_view type_name() const { return dtype() ? ir::name_of(*dtype()) : type; }
+  [[nodiscard]] std::string type_name() const {
+    return known_type() != nullptr ? std::string(known_type()->name) : type;
+  }
+
+  [[nodiscard]] Shape shape_as(bool transposed) const {
+    Shape result = shape;
+    if (transposed) std::reverse(result.begin(), result.end());
+    return result;
+  }
 };
 
 struct Header {
@@ -51,21 +48,9 @@ struct Header {
   std::uint64_t data_start = 0;
 };
 
-inline std::uint64_t byte_size(const Shape& shape, ir::DType dtype) {
-  return static_cast<std::uint64_t>(shape.elements() * ir::size_of(dtype));
-}
-
-/// Text from a file, made fit for a message.
-inline std::string in_quotes(std::string_view text) {
-  constexpr std::size_t longest = 200;
-  std::string quoted = "\"";
-  for (const char c : text.substr(0, longest)) quoted += static_cast<unsigned char>(c) < ' ' ? '?' : c;
-  return quoted + (text.size() > longest ? "...\"" : "\"");
-}
-
 /// All of a file that comes before its data.
 inline std::string format_header(const Header& header) {
-  nlohmann::json json;
+  nlohmann::json json = nlohmann::json::object();
   for (const auto& [key, value] : header.metadata) json[Header::metadata_key][key] = value;
   for (const auto& [name, tensor] : header.tensors) {
     json[name] = {{"dtype", tensor.type},
@@ -75,7 +60,7 @@ inline std::string format_header(const Header& header) {
   std::string text = json.dump();
   const std::uint64_t length = (text.size() + 7) / 8 * 8;  // So that readers can map the data in place.
   text.resize(length, ' ');
-  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + text;
+  return little_endian<std::uint64_t>(length) + text;
 }
 
 /// Trusts nothing in the file: every range that it returns lies inside the file and fits its shape.
@@ -91,7 +76,7 @@ class HeaderReader {
           Json::parse(file_.read(Header::length_bytes, length),
                       [this](int depth, Event event, const Json& json) { return take(depth, event, json); });
     } catch (const Json::exception&) {
-      damaged("its header is not valid JSON");
+      file_.damaged("its header is not valid JSON");
     }
     check_ranges();
     return std::move(header_);
@@ -103,8 +88,7 @@ class HeaderReader {
 
   [[nodiscard]] std::uint64_t read_length() const {
     const std::string start = file_.read(0, std::min<std::uint64_t>(file_.size(), telltale_bytes));
-    std::uint64_t length = 0;
-    std::memcpy(&length, start.data(), std::min(start.size(), sizeof length));
+    const auto length = number_at<std::uint64_t>(start, 0);
     const std::size_t first = start.find_first_not_of(" \t\r\n", Header::length_bytes);
     const bool opens_object = first != std::string::npos && start[first] == '{';
 
@@ -112,11 +96,12 @@ class HeaderReader {
     if (!opens_object || length > Header::longest) {
       if (const std::string_view kind = describe_foreign(start); !kind.empty())
         file_.fail("is not a safetensors file. It is ", kind);
-      if (opens_object) damaged("its header claims ", length, " bytes, and the limit is ", Header::longest);
+      if (opens_object)
+        file_.damaged("its header claims ", length, " bytes, and the limit is ", Header::longest);
       if (file_.size() > Header::length_bytes)
         file_.fail("is not a safetensors file, nor any other kind that Sinter recognises. Check the path.");
     }
-    if (!opens_object || Header::length_bytes + length > file_.size()) truncated("its header");
+    if (!opens_object || Header::length_bytes + length > file_.size()) file_.truncated("its header");
     return length;
   }
 
@@ -126,7 +111,7 @@ class HeaderReader {
     if (depth == 0) return true;
     if (depth == 1 && event == Event::key) {
       name_ = json.get<std::string>();
-      if (!names_.insert(name_).second) damaged("it lists ", in_quotes(name_), " twice");
+      if (!names_.insert(name_).second) file_.damaged("it lists ", in_quotes(name_), " twice");
       parts_ = 0;
       return true;
     }
@@ -148,7 +133,7 @@ class HeaderReader {
 
   void add_metadata(const Json& entry) {
     for (auto item = entry.begin(); item != entry.end(); ++item) {
-      if (!item->is_string()) damaged("its metadata ", in_quotes(item.key()), " is not a string");
+      if (!item->is_string()) file_.damaged("its metadata ", in_quotes(item.key()), " is not a string");
       header_.metadata[item.key()] = item->get<std::string>();
     }
   }
@@ -159,15 +144,12 @@ class HeaderReader {
     if (type == entry.end() || !type->is_string() || range.size() != 2 || range[0] > range[1]) malformed();
     const StoredTensor tensor{type->get<std::string>(), sizes(entry, "shape"),
                               static_cast<std::uint64_t>(range[0]), static_cast<std::uint64_t>(range[1])};
-    try {
-      ir::require_possible(tensor.shape, "load");
-    } catch (const ShapeError&) {
-      damaged(in_quotes(name_), " has the impossible shape ", tensor.shape);
-    }
-    if (const auto dtype = tensor.dtype();
-        dtype && tensor.end - tensor.begin != byte_size(tensor.shape, *dtype)) {
-      damaged(in_quotes(name_), " has ", tensor.end - tensor.begin, " bytes, but ", tensor.type_name(), ' ',
-              tensor.shape, " needs ", byte_size(tensor.shape, *dtype));
+    if (!is_possible(tensor.shape))
+      file_.damaged(in_quotes(name_), " has the impossible shape ", tensor.shape);
+    if (const StoredType* known = tensor.known_type();
+        known != nullptr && tensor.end - tensor.begin != known->bytes_for(tensor.shape)) {
+      file_.damaged(in_quotes(name_), " has ", tensor.end - tensor.begin, " bytes, but ", known->name, ' ',
+                    tensor.shape, " needs ", known->bytes_for(tensor.shape));
     }
     header_.tensors.emplace(name_, tensor);
   }
@@ -194,25 +176,15 @@ class HeaderReader {
     std::uint64_t covered = 0;
     for (const auto& [begin, end, name] : ranges) {
       if (begin != covered)
-        damaged(in_quotes(name),
-                begin < covered ? " overlaps another tensor" : " comes after a gap in the data");
-      if (end > available) truncated(in_quotes(name));
+        file_.damaged(in_quotes(name),
+                      begin < covered ? " overlaps another tensor" : " comes after a gap in the data");
+      if (end > available) file_.truncated(in_quotes(name));
       covered = end;
     }
-    if (covered < available) damaged(available - covered, " bytes at its end belong to no tensor");
+    if (covered < available) file_.damaged(available - covered, " bytes at its end belong to no tensor");
   }
 
-  template <class... Parts>
-  [[noreturn]] void damaged(const Parts&... why) const {
-    file_.fail("is damaged: ", why..., ". Save or download it again.");
-  }
-
-  [[noreturn]] void malformed() const { damaged("its entry for ", in_quotes(name_), " is malformed"); }
-
-  [[noreturn]] void truncated(std::string_view part) const {
-    file_.fail("is truncated: it ends after ", file_.size(), " bytes, before the end of ", part,
-               ". Save or download it again.");
-  }
+  [[noreturn]] void malformed() const { file_.damaged("its entry for ", in_quotes(name_), " is malformed"); }
 
   static constexpr int most_parts = 4 * ir::max_rank;  ///< Ample for the keys and numbers of one tensor.
 

@@ -1,0 +1,79 @@
+// The tensors that go into one file.
+#pragma once
+
+#include <sinter/io/file.hpp>
+#include <sinter/tensor.hpp>
+
+#include <nlohmann/json.hpp>
+
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <tuple>
+#include <utility>
+
+namespace sinter {
+namespace detail {
+
+/// Python could not open a file whose names or metadata are in any other encoding.
+inline void require_utf8(const std::string& text) {
+  try {
+    std::ignore = nlohmann::json(text).dump();
+  } catch (const nlohmann::json::type_error&) {
+    throw IoError(ir::text(in_quotes(text), " is not UTF-8, so it cannot be saved. Convert it to that."));
+  }
+}
+
+}  // namespace detail
+
+/// Tensors, expressions or variables of any element types, by name: `{{"images", x}, {"labels", y}}`.
+class NamedTensors {
+ public:
+  struct Entry {
+    template <detail::TensorLike X>
+    Entry(std::string tensor_name, const X& x) : name(std::move(tensor_name)), value(x.handle()) {}
+
+    std::string name;
+    runtime::ValueRef value;
+  };
+
+  NamedTensors() = default;
+
+  NamedTensors(std::initializer_list<Entry> entries) {
+    for (const Entry& entry : entries) add(entry.name, entry.value);
+  }
+
+  /// From a map, or any other range of pairs.
+  template <class Pairs>
+    requires detail::TensorLike<typename Pairs::value_type::second_type>
+  NamedTensors(const Pairs& pairs) {
+    for (const auto& [name, x] : pairs) add(name, x);
+  }
+
+  /// Throws if the name is taken.
+  template <detail::TensorLike X>
+  void add(const std::string& name, const X& x) {
+    add(name, x.handle());
+  }
+
+  // The rest is for Sinter's own use.
+
+  void add(const std::string& name, runtime::ValueRef value) {
+    detail::require_utf8(name);
+    if (!values_.emplace(name, std::move(value)).second)
+      throw IoError(ir::text("two tensors to be saved are named ", detail::in_quotes(name), ". Rename one."));
+  }
+
+  /// A pending error is thrown here, before any file is touched.
+  [[nodiscard]] const std::map<std::string, runtime::ValueRef>& evaluated() const {
+    runtime::Values all;
+    for (const auto& [name, value] : values_) all.push_back(value);
+    runtime::evaluate(all);
+    return values_;
+  }
+
+ private:
+  std::map<std::string, runtime::ValueRef> values_;
+};
+
+}  // namespace sinter
