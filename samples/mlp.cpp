@@ -33,8 +33,9 @@ void train(const Flags& flags) {
   });
 
   Training training(flags, data.train.size(), model, optimizer);
+  const optim::Schedule schedule = lr * optim::cosine_decay(training.steps());
   while (!training.done()) {
-    optimizer.set_lr(lr * training.cosine_decay());
+    optimizer.set_lr(schedule(training.step()));
     training.record(step(training.batch()));
   }
   training.report("accuracy", data.test.accuracy(std::cref(model)));

@@ -1,13 +1,12 @@
 #include "fashion_mnist.hpp"
 
+#include <sinter/batch_loader.hpp>
 #include <sinter/compile.hpp>
 #include <sinter/views.hpp>
 
 #include <algorithm>
-#include <numeric>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "idx.hpp"
 
@@ -84,18 +83,18 @@ Tensor<std::int64_t> LabelledImages::labels(const Tensor<std::int64_t>& indices)
   return take(constant(labels_), indices, 0);
 }
 
+double LabelledImages::mean_of(const std::function<Tensor<>(const Tensor<std::int64_t>&)>& total) const {
+  const auto compiled = compile([&](const Tensor<std::int64_t>& batch) { return total(batch); });
+  BatchLoader loader(size(), {.batch_size = 500, .shuffle = false, .seed = 0});
+  double all = 0;
+  for (const Tensor<std::int64_t>& batch : loader) all += compiled(batch).item();
+  return all / static_cast<double>(size());
+}
+
 double LabelledImages::accuracy(const Classifier& classify) const {
-  const auto count_correct = compile([&](const Tensor<std::int64_t>& batch) {
-    return sum(cast<std::int64_t>(argmax(classify(images(batch)), 1) == labels(batch)));
+  return mean_of([&](const Tensor<std::int64_t>& batch) {
+    return sum(cast<float>(argmax(classify(images(batch)), 1) == labels(batch)));
   });
-  constexpr std::int64_t batch_size = 500;
-  std::int64_t correct = 0;
-  for (std::int64_t start = 0; start < size(); start += batch_size) {
-    std::vector<std::int64_t> batch(static_cast<std::size_t>(std::min(batch_size, size() - start)));
-    std::iota(batch.begin(), batch.end(), start);
-    correct += count_correct(tensor(batch)).item();
-  }
-  return static_cast<double>(correct) / static_cast<double>(size());
 }
 
 }  // namespace samples

@@ -22,6 +22,9 @@ class LabelledImages {
   [[nodiscard]] sinter::Tensor<> images(const sinter::Tensor<std::int64_t>& indices) const;
   [[nodiscard]] sinter::Tensor<std::int64_t> labels(const sinter::Tensor<std::int64_t>& indices) const;
 
+  /// The mean of a score over all the images. `total` gives the sum of the scores at some indices.
+  [[nodiscard]] double mean_of(
+      const std::function<sinter::Tensor<>(const sinter::Tensor<std::int64_t>&)>& total) const;
   /// The fraction of the images whose label gets the largest logit.
   [[nodiscard]] double accuracy(const Classifier& classify) const;
 

@@ -5,29 +5,51 @@
 #define CXXOPTS_NO_REGEX  // <regex> would triple the time that this file takes to compile.
 #include <cxxopts.hpp>
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <charconv>
 #include <iostream>
 #include <limits>
+#include <type_traits>
 
 namespace samples {
 namespace {
 
 using sinter::ir::text;
 
-cxxopts::Options declare(const std::string& program, const std::string& summary, Recipe recipe) {
-  // Numbers are taken as text, because cxxopts would not say which flag has a bad one.
-  const auto word = [] { return cxxopts::value<std::string>(); };
+std::vector<OwnFlag> all_flags(const Recipe& recipe) {
+  std::vector<OwnFlag> flags = recipe.flags;
+  flags.insert(
+      flags.end(),
+      {
+          {"data", "Read the data set from DIR (default: where Debian installs it)", "DIR"},
+          {"epochs", "Passes over the training set", "N", text(recipe.epochs)},
+          {"steps", "Train for N steps in all, whatever --epochs says", "N"},
+          {"batch", "Examples in each step", "N", text(recipe.batch)},
+          {"seed", "Seed of the initial weights, the shuffling and any noise", "N", "0"},
+          {"device", "cpu, cuda, cuda:N or reference (default: a GPU if there is one)", "NAME"},
+          {"checkpoint", "Resume from FILE if it exists; save to it at the end, or on Ctrl-C", "FILE"},
+          {"stop-after", "Stop after N steps of this run, to be resumed later", "N"},
+          {"curve", "Draw the loss curve in FILE, as SVG", "FILE"},
+          {"json", "End the output with one line of JSON"},
+      });
+  return flags;
+}
+
+cxxopts::Options declare(const std::string& program, const std::string& summary, const Recipe& recipe) {
   cxxopts::Options options(program, summary);
-  options.set_width(100).add_options()                                                               //
-      ("data", "Read the data set from DIR (default: where Debian installs it)", word(), "DIR")      //
-      ("epochs", "Passes over the training set", word()->default_value(text(recipe.epochs)), "N")    //
-      ("steps", "Train for N steps in all, whatever --epochs says", word(), "N")                     //
-      ("batch", "Examples in each step", word()->default_value(text(recipe.batch)), "N")             //
-      ("seed", "Seed of the initial weights and the shuffling", word()->default_value("0"), "N")     //
-      ("device", "cpu, cuda, cuda:N or reference (default: a GPU if there is one)", word(), "NAME")  //
-      ("checkpoint", "Resume from FILE if it exists, and save to it at the end", word(), "FILE")     //
-      ("json", "End the output with one line of JSON")                                               //
-      ("h,help", "Print this help");
+  auto add = options.set_width(100).add_options();
+  for (const OwnFlag& flag : all_flags(recipe)) {
+    if (flag.placeholder.empty()) {
+      add(flag.name, flag.help);
+      continue;
+    }
+    // Numbers are taken as text, because cxxopts would not say which flag has a bad one.
+    const auto word = cxxopts::value<std::string>();
+    add(flag.name, flag.help, flag.usual.empty() ? word : word->default_value(flag.usual), flag.placeholder);
+  }
+  add("h,help", "Print this help");
   return options;
 }
 
@@ -39,36 +61,39 @@ cxxopts::ParseResult parse(cxxopts::Options& options, int argc, const char* cons
   }
 }
 
-template <class Integer>
-Integer number(const cxxopts::ParseResult& given, const std::string& flag, Integer least, Integer most) {
-  const auto& word = given[flag].as<std::string>();
-  Integer value = 0;
+template <class Number>
+Number number(const Flags& flags, const std::string& flag, Number least, Number most) {
+  const std::string& word = flags.words.at(flag);
+  Number value = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  if (error != std::errc() || end != word.data() + word.size() || value < least || value > most)
-    throw UsageError(
-        text("--", flag, " is \"", word, "\". Give a whole number from ", least, " to ", most, '.'));
-  return value;
+  if (error == std::errc() && end == word.data() + word.size() && value >= least && value <= most)
+    return value;
+  throw UsageError(text("--", flag, " is \"", word, "\". Give a ", std::is_integral_v<Number> ? "whole " : "",
+                        "number from ", least, " to ", most, '.'));
 }
 
-std::filesystem::path path(const cxxopts::ParseResult& given, const std::string& flag) {
-  if (given.count(flag) == 0) return {};
-  const auto& word = given[flag].as<std::string>();
-  if (word.empty() || word.starts_with("--")) throw UsageError(text("--", flag, " needs a path after it."));
-  return word;
-}
-
-Flags read_flags(const cxxopts::ParseResult& given) {
+Flags read_flags(const std::string& program, const Recipe& recipe, const cxxopts::ParseResult& given) {
   if (!given.unmatched().empty())
     throw UsageError(text("\"", given.unmatched()[0], "\" is neither a flag nor the value of one."));
-  constexpr std::int64_t most = 1'000'000'000;  // The product of two cannot overflow.
   Flags flags;
-  flags.data = path(given, "data");
-  flags.checkpoint = path(given, "checkpoint");
-  flags.epochs = number<std::int64_t>(given, "epochs", 0, most);
-  flags.batch = number<std::int64_t>(given, "batch", 1, most);
-  if (given.count("steps") > 0) flags.steps = number<std::int64_t>(given, "steps", 0, most);
-  flags.seed = number<std::uint64_t>(given, "seed", 0, std::numeric_limits<std::uint64_t>::max());
-  flags.json = given["json"].as<bool>();
+  for (const OwnFlag& flag : all_flags(recipe)) {
+    if (flag.placeholder.empty()) {
+      if (given[flag.name].as<bool>()) flags.words[flag.name] = "";
+    } else if (given.count(flag.name) > 0 || !flag.usual.empty()) {
+      flags.words[flag.name] = given[flag.name].as<std::string>();
+    }
+  }
+  constexpr std::int64_t most = 1'000'000'000;  // The product of two cannot overflow.
+  flags.program = program;
+  flags.unit = recipe.unit;
+  flags.epochs = flags.integer("epochs", 0, most);
+  flags.batch = flags.integer("batch", 1, most);
+  if (flags.has("steps")) flags.steps = flags.integer("steps", 0, most);
+  if (flags.has("stop-after")) flags.stop_after = flags.integer("stop-after", 1, most);
+  flags.data = flags.path("data");
+  flags.checkpoint = flags.path("checkpoint");
+  flags.curve = flags.output("curve");
+  flags.json = flags.has("json");
   return flags;
 }
 
@@ -82,7 +107,50 @@ sinter::Device device_named(const std::string& name) {
 
 }  // namespace
 
-int run(int argc, const char* const* argv, const std::string& summary, Recipe recipe,
+std::int64_t Flags::integer(const std::string& flag, std::int64_t least, std::int64_t most) const {
+  return number(*this, flag, least, most);
+}
+
+double Flags::real(const std::string& flag, double least, double most) const {
+  return number(*this, flag, least, most);
+}
+
+std::string Flags::choice(const std::string& flag, const std::vector<std::string>& choices) const {
+  const std::string& word = words.at(flag);
+  if (std::find(choices.begin(), choices.end(), word) != choices.end()) return word;
+  std::string list;
+  for (const std::string& each : choices) list += (list.empty() ? "" : ", ") + each;
+  throw UsageError(text("--", flag, " is \"", word, "\". Give one of ", list, '.'));
+}
+
+std::filesystem::path Flags::path(const std::string& flag) const {
+  if (!has(flag)) return {};
+  const std::string& word = words.at(flag);
+  if (word.empty() || word.starts_with("--")) throw UsageError(text("--", flag, " needs a path after it."));
+  return word;
+}
+
+std::filesystem::path Flags::output(const std::string& flag) const {
+  std::filesystem::path file = path(flag);
+  if (file.empty()) return file;
+  std::error_code absent;
+  if (std::filesystem::is_directory(file, absent))
+    throw UsageError(text("--", flag, " is the directory ", file, ". Name a file."));
+  if (::access((file.parent_path() / ".").c_str(), W_OK) != 0 ||
+      (std::filesystem::exists(file, absent) && ::access(file.c_str(), W_OK) != 0)) {
+    throw UsageError(text("--", flag, " cannot be saved as ", file,
+                          ". Create its directory, or choose a place that can be written."));
+  }
+  if (flag != "checkpoint" && !checkpoint.empty() &&
+      std::filesystem::weakly_canonical(std::filesystem::absolute(file), absent) ==
+          std::filesystem::weakly_canonical(std::filesystem::absolute(checkpoint), absent))
+    throw UsageError(text("--", flag, " would overwrite the checkpoint. Name another file."));
+  return file;
+}
+
+bool Flags::checkpoint_exists() const { return ::access(checkpoint.c_str(), F_OK) == 0; }
+
+int run(int argc, const char* const* argv, const std::string& summary, const Recipe& recipe,
         const std::function<void(const Flags&)>& sample) {
   const std::string program = std::filesystem::path(argv[0]).filename().string();
   try {
@@ -92,12 +160,13 @@ int run(int argc, const char* const* argv, const std::string& summary, Recipe re
       std::cout << options.help();
       return 0;
     }
-    const Flags flags = read_flags(given);
-    if (given.count("device") > 0)
-      sinter::set_default_device(device_named(given["device"].as<std::string>()));
-    sinter::seed(flags.seed);
+    const Flags flags = read_flags(program, recipe, given);
+    sinter::seed(number<std::uint64_t>(flags, "seed", 0, std::numeric_limits<std::uint64_t>::max()));
+    if (flags.has("device")) sinter::set_default_device(device_named(flags.words.at("device")));
     sample(flags);
     return 0;
+  } catch (const Interrupted& interrupted) {
+    return 128 + interrupted.signal;
   } catch (const UsageError& error) {
     std::cerr << program << ": " << error.what() << " --help lists the flags.\n";
     return 2;

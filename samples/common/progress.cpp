@@ -11,6 +11,7 @@
 #include <iostream>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace samples {
 namespace {
@@ -49,7 +50,7 @@ void Progress::show(const Reading& now) {
   const std::string epoch = "epoch " + out_of(now.epoch, now.epochs);
   const std::string figures =
       text("  step ", out_of(now.step, now.steps), "  loss ", std::fixed, std::setprecision(4), now.loss,
-           std::setprecision(0), std::setw(9), now.per_second, " examples/s");
+           std::setprecision(0), std::setw(9), now.per_second, ' ', now.unit, "/s");
   if (columns_ == 0) {
     out_ << epoch << figures << '\n' << std::flush;
     return;
@@ -58,8 +59,13 @@ void Progress::show(const Reading& now) {
   const int width = std::min(30, columns_ - 4 - static_cast<int>(epoch.size() + figures.size()));
   const std::string line = epoch + (width >= 5 ? bar(now.step, now.steps, width) : "") + figures;
   constexpr const char* erase_rest = "\x1b[K";
-  out_ << '\r' << line.substr(0, static_cast<std::size_t>(columns_ - 1)) << erase_rest
-       << (now.step == now.steps ? "\n" : "") << std::flush;
+  out_ << '\r' << line.substr(0, static_cast<std::size_t>(columns_ - 1)) << erase_rest << std::flush;
+  is_in_line_ = true;
+  if (now.step == now.steps) end_line();
+}
+
+void Progress::end_line() {
+  if (std::exchange(is_in_line_, false)) out_ << '\n' << std::flush;
 }
 
 }  // namespace samples

@@ -1,25 +1,24 @@
 #include "training.hpp"
 
-#include <unistd.h>
+#include <sinter/io/checkpoint.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
 #include <iostream>
-#include <numbers>
-#include <numeric>
-#include <random>
-#include <span>
+#include <utility>
+
+#include "pictures.hpp"
 
 namespace samples {
 namespace {
 
 using sinter::ir::text;
 
-std::int64_t whole_batches(std::int64_t examples, std::int64_t batch) {
+sinter::BatchLoader loader_for(std::int64_t examples, std::int64_t batch) {
   if (batch > examples)
     throw UsageError(text("--batch is ", batch, ", but there are only ", examples, " examples to train on."));
-  return examples / batch;
+  return sinter::BatchLoader(examples, {.batch_size = batch, .drop_last = true});
 }
 
 /// JSON has no NaN or infinity.
@@ -29,88 +28,110 @@ std::string json_number(double value) {
 
 }  // namespace
 
-Training::Training(const Flags& flags, std::int64_t examples)
+void load_model(const Flags& flags, const Parts& model) {
+  sinter::detail::load_contents(flags.checkpoint, model);
+}
+
+Training::Training(const Flags& flags, std::int64_t examples, Parts parts)
     : flags_(flags),
-      steps_per_epoch_(whole_batches(examples, flags.batch)),
-      steps_(flags.steps.value_or(flags.epochs * steps_per_epoch_)),
-      order_(static_cast<std::size_t>(examples)) {}
-
-bool Training::has_checkpoint() const { return ::access(flags_.checkpoint.c_str(), F_OK) == 0; }
-
-void Training::begin() {
-  step_ = first_step_ = position_.step.item();
-  if (step_ < 0)
+      loader_(loader_for(examples, flags.batch)),
+      parts_(std::move(parts)),
+      steps_(flags.steps.value_or(flags.epochs * loader_.batches_per_epoch())) {
+  parts_.add_section(loader_);
+  parts_.add_section(history_);
+  if (flags.checkpoint_exists()) sinter::detail::load_contents(flags.checkpoint, parts_);
+  step_ = first_step_ = history_.step.item();
+  if (step_ < 0 || step_ > INT64_MAX / 4)
     throw UsageError(text("--checkpoint is damaged: it is at step ", step_, ". Name another file."));
-  // A mistyped path is better found before training than after.
-  const std::filesystem::path directory = flags_.checkpoint.parent_path() / ".";
-  if (save_ && !done() && ::access(directory.c_str(), W_OK) != 0) {
-    throw UsageError(text("--checkpoint cannot be saved as ", flags_.checkpoint,
-                          ". Create its directory, or choose one that can be written."));
-  }
+  last_step_ = flags.stop_after ? std::min(steps_, step_ + *flags.stop_after) : steps_;
 
-  if (step_ > 0 && done()) {
-    std::cout << flags_.checkpoint.string() << " is at step " << step_
-              << " already. Raise --epochs or --steps to train further.\n";
+  if (done()) {
+    draw_curve();
   } else {
-    if (step_ > 0) std::cout << "resuming " << flags_.checkpoint.string() << " after step " << step_ << '\n';
-    std::cout << "training on " << sinter::default_device() << ": " << steps_ - step_ << " steps of "
-              << flags_.batch << " examples\n"
-              << std::flush;
+    std::ignore = flags.output("checkpoint");
+    interruption_.emplace();
   }
+  announce();
   clock_start_ = Clock::now();
 }
 
-double Training::cosine_decay() const {
-  return (1 + std::cos(std::numbers::pi * static_cast<double>(step_) / static_cast<double>(steps_))) / 2;
+void Training::announce() const {
+  const std::string file = flags_.checkpoint.string();
+  if (step_ > 0 && done()) {
+    std::cout << file << " is at step " << step_ << " already. Raise --epochs or --steps to train further.\n";
+    return;
+  }
+  if (step_ > 0) std::cout << "resuming " << file << " after step " << step_ << '\n';
+  std::cout << "training on " << sinter::default_device() << ": " << last_step_ - step_ << " steps of "
+            << flags_.batch << " examples\n"
+            << std::flush;
 }
 
-void Training::shuffle(std::int64_t epoch) {
-  std::seed_seq key{flags_.seed, flags_.seed >> 32U, static_cast<std::uint64_t>(epoch)};
-  std::iota(order_.begin(), order_.end(), 0);
-  std::shuffle(order_.begin(), order_.end(), std::mt19937_64(key));
-}
+void Training::record(const sinter::Tensor<>& loss, std::optional<std::int64_t> units) {
+  history_.add(step_++, loss);
+  timed_units_ += units.value_or(flags_.batch);
+  const int signal = Interruption::signal();
+  if (signal != 0) last_step_ = step_;
 
-Indices Training::batch() {
-  const std::int64_t place = step_ % steps_per_epoch_;
-  if (place == 0 || step_ == first_step_) shuffle(step_ / steps_per_epoch_);
-  return sinter::tensor(
-      std::span(order_.begin() + place * flags_.batch, static_cast<std::size_t>(flags_.batch)));
-}
-
-void Training::record(const sinter::Tensor<>& loss) {
-  ++step_;
-  ++timed_steps_;
-  if (done() || step_ % steps_per_epoch_ == 0 || (step_ > first_step_ + 1 && progress_.is_due())) show(loss);
-  if (step_ == first_step_ + 1) {  // The first step compiles the kernels, so throughput leaves it out.
+  const bool is_first = step_ == first_step_ + 1;
+  if (done() || step_ % loader_.batches_per_epoch() == 0 || (!is_first && progress_.is_due())) show(loss);
+  if (is_first) {  // It compiles the kernels, so throughput leaves it out.
     sinter::eval(loss);
     clock_start_ = Clock::now();
-    timed_steps_ = 0;
+    timed_units_ = 0;
   }
-  if (!done()) return;
-  position_.step.assign(sinter::full({}, step_));
-  position_.loss.assign(loss);
-  if (save_) save_();
+  if (done()) finish(loss);
+  if (signal != 0) throw Interrupted{signal};
 }
 
 void Training::show(const sinter::Tensor<>& loss) {
   const double value = loss.item();  // Before the clock is read, since this waits for the device.
   const std::chrono::duration<double> elapsed = Clock::now() - clock_start_;
-  per_second_ = static_cast<double>(timed_steps_ * flags_.batch) / elapsed.count();
+  per_second_ = static_cast<double>(timed_units_) / elapsed.count();
 
-  const std::int64_t epoch = (step_ - 1) / steps_per_epoch_, before = epoch * steps_per_epoch_;
+  const std::int64_t per_epoch = loader_.batches_per_epoch();
+  const std::int64_t epoch = (step_ - 1) / per_epoch, before = epoch * per_epoch;
   progress_.show({.epoch = epoch + 1,
-                  .epochs = (steps_ - 1) / steps_per_epoch_ + 1,
+                  .epochs = (steps_ - 1) / per_epoch + 1,
                   .step = step_ - before,
-                  .steps = std::min(steps_per_epoch_, steps_ - before),
+                  .steps = std::min(per_epoch, steps_ - before),
                   .loss = value,
-                  .per_second = per_second_});
+                  .per_second = per_second_,
+                  .unit = flags_.unit});
 }
 
-void Training::report(const std::string& metric, double value) const {
-  std::cout << text("test ", metric, ' ', std::fixed, std::setprecision(4), value) << '\n';
+void Training::finish(const sinter::Tensor<>& loss) {
+  history_.close(step_, loss);
+  if (!flags_.checkpoint.empty()) sinter::detail::save_contents(flags_.checkpoint, parts_);
+  interruption_.reset();
+  progress_.end_line();
+  if (step_ < steps_) {
+    std::cout << "stopped after step " << step_ << " of " << steps_ << ". "
+              << (flags_.checkpoint.empty()
+                      ? "With --checkpoint, it could have been resumed.\n"
+                      : "Run it again to resume from " + flags_.checkpoint.string() + ".\n");
+  }
+  draw_curve();
+}
+
+void Training::draw_curve() const {
+  if (!flags_.curve.empty()) write_curve(flags_.curve, flags_.program + ": training loss", history_.points());
+}
+
+void Training::report(const std::string& metric, double value, const std::vector<double>& members) const {
+  const auto line = [&](double figure) {
+    return text("test ", metric, ' ', std::fixed, std::setprecision(4), figure, '\n');
+  };
+  std::string list;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    std::cout << "member " << i + 1 << ": " << line(members[i]);
+    list += (i == 0 ? "" : ", ") + json_number(members[i]);
+  }
+  std::cout << (members.empty() ? "" : "together: ") << line(value);
   if (!flags_.json) return;
-  std::cout << R"({"metric": ")" << metric << R"(", "value": )" << json_number(value) << R"(, "loss": )"
-            << json_number(position_.loss.item()) << R"(, "per_second": )" << json_number(per_second_)
+  std::cout << R"({"metric": ")" << metric << R"(", "value": )" << json_number(value)
+            << (members.empty() ? "" : R"(, "members": [)" + list + ']') << R"(, "loss": )"
+            << json_number(history_.loss.item()) << R"(, "per_second": )" << json_number(per_second_)
             << "}\n";
 }
 

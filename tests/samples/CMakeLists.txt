@@ -1,13 +1,13 @@
 find_package(ZLIB REQUIRED)
 
-add_executable(test-samples input.cpp mlp.cpp progress.cpp)
+add_executable(test-samples input.cpp progress.cpp training.cpp)
 target_link_libraries(test-samples PRIVATE sample-common sinter-doctest-main ZLIB::ZLIB)
-target_compile_definitions(test-samples PRIVATE MLP="$<TARGET_FILE:mlp>")
-add_dependencies(test-samples mlp)
+target_compile_definitions(test-samples PRIVATE SAMPLES="$<TARGET_FILE_DIR:mlp>")
+add_dependencies(test-samples mlp cnn vae ensemble)
 
-add_test(NAME samples.common COMMAND test-samples --test-suite=input,progress)
+add_test(NAME samples.common COMMAND test-samples --test-suite=input,progress,training)
 set_tests_properties(samples.common PROPERTIES ENVIRONMENT SINTER_DEVICE=cpu)
-sinter_add_device_tests(NAME samples.mlp COMMAND test-samples --test-suite=mlp)
+sinter_add_device_tests(NAME samples COMMAND test-samples --test-suite=devices)
 
 # The whole recipe on the real data, where Debian's package is installed: at least 0.88.
 add_test(NAME samples.mlp.accuracy COMMAND mlp --device cpu)

@@ -30,10 +30,10 @@ std::string first_loss(const ToyData& data) {
 TEST_SUITE_BEGIN("input");
 
 TEST_CASE("--help lists every flag") {
-  const Outcome run = run_shell("'" MLP "' --help");
+  const Outcome run = run_shell(ToyData::command("mlp --help"));
   CHECK(run.status == 0);
   check_mentions(run.output, {"--data", "--epochs", "--steps", "--batch", "--seed", "--device",
-                              "--checkpoint", "--json"});
+                              "--checkpoint", "--stop-after", "--curve", "--json"});
 }
 
 TEST_CASE("a bad flag is named") {
@@ -50,6 +50,10 @@ TEST_CASE("a bad flag is named") {
       {"--device gpu", "--device is \"gpu\""},
       {"--checkpoint --json", "--checkpoint needs a path"},
       {"--checkpoint absent/file", "Create its directory"},
+      {"--stop-after 0", "from 1"},
+      {"--curve absent/file", "Create its directory"},
+      {"--curve .", "is the directory"},
+      {"--curve ./file --checkpoint file", "would overwrite"},
       {"stray", "\"stray\""},
   };
   for (const auto& [flags, complaint] : mistakes) {

@@ -17,16 +17,22 @@ inline std::string idx(std::initializer_list<std::uint32_t> shape, const std::st
   return bytes + elements;
 }
 
-/// 64 images to train on and 20 to test. Each is dim noise but for two bright rows, which tell its class.
+/// Each image is dim noise but for two bright rows, which tell its class.
 struct ToyData : Scratch {
-  ToyData() {
-    write_split("train", 64);
-    write_split("t10k", 20);
+  explicit ToyData(std::uint32_t to_train = 64, std::uint32_t to_test = 20) {
+    write_split("train", to_train);
+    write_split("t10k", to_test);
   }
 
-  [[nodiscard]] Outcome mlp(const std::string& flags) const {
-    return run_shell("cd '" + path().string() + "' && '" MLP "' --data . --batch 16 " + flags);
+  /// `words` are a sample's name and flags.
+  static std::string command(std::string words) {
+    return "'" SAMPLES "'/" + words.insert(words.find(' '), " --data .");
   }
+
+  [[nodiscard]] Outcome run(const std::string& words) const {
+    return run_shell("cd '" + path().string() + "' && " + command(words));
+  }
+  [[nodiscard]] Outcome mlp(const std::string& flags) const { return run("mlp --batch 16 " + flags); }
 
  private:
   void write_split(const std::string& split, std::uint32_t count) const {
