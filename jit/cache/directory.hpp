@@ -91,9 +91,9 @@ class Directory {
     return problem.empty();
   }
 
-  /// Keeps a fact, such as the result of a search, in an entry of its own.
+  /// Keeps a fact, such as the result of a search, in an entry of its own. A read-only cache forgets it.
   bool remember(const std::string& topic, const std::string& question, const std::string& answer) const {
-    return publish({std::string(note_configuration), {topic, question}, "", answer});
+    return !is_read_only() && publish({std::string(note_configuration), {topic, question}, "", answer});
   }
 
   [[nodiscard]] std::optional<std::string> recall(const std::string& topic,

@@ -1,5 +1,6 @@
-# Tests that need about 5 GB of memory, which is too much to simulate. `tools/test -LE large` leaves them out.
-add_executable(large-tests indices.cpp)
+# Tests that need about 5 GB of memory or 100,000 steps, which is too much to simulate. `tools/test -LE large`
+# leaves them out.
+add_executable(large-tests indices.cpp soak.cpp)
 target_link_libraries(large-tests PRIVATE sinter::compiled sinter-doctest-main)
 
 add_test(NAME large.cpu COMMAND large-tests)

@@ -1,1 +1,41 @@
-# The cache and the runtime under stress, in real processes.
+# Whole programs in hard conditions: deployed without a compiler, forked, short of memory, and on many threads.
+
+add_executable(robustness-application application.cpp)
+target_link_libraries(robustness-application PRIVATE sinter::compiled)
+
+add_executable(robustness-tests deployment.cpp processes.cpp)
+target_link_libraries(robustness-tests PRIVATE sinter::sinter sinter-doctest-main)
+target_compile_definitions(robustness-tests PRIVATE WORKER="$<TARGET_FILE:robustness-application>")
+add_dependencies(robustness-tests robustness-application)
+
+sinter_add_device_tests(NAME robustness.processes COMMAND robustness-tests --test-suite=processes)
+add_test(NAME robustness.deployment.cpu COMMAND robustness-tests --test-suite=deployment)
+set_tests_properties(robustness.deployment.cpu PROPERTIES LABELS cpu ENVIRONMENT SINTER_DEVICE=cpu)
+sinter_add_cuda_test(NAME robustness.deployment.cuda COMMAND robustness-tests --test-suite=gpu-deployment)
+
+if(TARGET sinter-cli)
+  target_sources(robustness-tests PRIVATE cli.cpp)
+  target_compile_definitions(robustness-tests PRIVATE CLI="$<TARGET_FILE:sinter-cli>")
+  add_dependencies(robustness-tests sinter-cli)
+  add_test(NAME robustness.cli.cpu COMMAND robustness-tests --test-suite=cli)
+  set_tests_properties(robustness.cli.cpu PROPERTIES LABELS cpu ENVIRONMENT SINTER_DEVICE=cpu)
+  sinter_add_cuda_test(NAME robustness.cli.cuda COMMAND robustness-tests --test-suite=gpu-cli)
+endif()
+
+# ThreadSanitizer must see all of the runtime, so this one is header-only. It mixes with no other sanitizer.
+include(CheckCXXSourceRuns)
+set(thread_sanitizer -fno-sanitize=all -fsanitize=thread)
+list(JOIN thread_sanitizer " " CMAKE_REQUIRED_FLAGS)
+check_cxx_source_runs("int main() {}" SINTER_THREAD_SANITIZER_RUNS)
+unset(CMAKE_REQUIRED_FLAGS)
+if(SINTER_THREAD_SANITIZER_RUNS)
+  add_executable(robustness-threads threads.cpp)
+  target_link_libraries(robustness-threads PRIVATE sinter::sinter)
+  target_compile_options(robustness-threads PRIVATE ${thread_sanitizer})
+  target_link_options(robustness-threads PRIVATE ${thread_sanitizer})
+  add_test(NAME robustness.threads COMMAND robustness-threads)
+else()
+  add_test(NAME robustness.threads COMMAND sh -c "echo ThreadSanitizer does not run on this machine.; exit 77")
+  set_tests_properties(robustness.threads PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+set_tests_properties(robustness.threads PROPERTIES LABELS "cpu;threads" ENVIRONMENT "SINTER_DEVICE=cpu;SINTER_THREADS=4")
