@@ -74,6 +74,7 @@ SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, 
                                            const Traceable& function) {
   if (context.trace != nullptr) return function(std::move(arguments));
 
+  const auto plain_words = std::ssize(signature);
   const auto sign = [&](Device device) {
     signature.push_back(4 * std::int64_t{device.index()} + static_cast<int>(device.kind()));
   };
@@ -98,9 +99,10 @@ SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, 
   if (!is_reused) {
     constexpr std::size_t most_variants = 4;
     recipe = std::make_shared<Recipe>(trace_function(arguments, function, Trace::Captures::refused));
+    const std::size_t plain = ir::IntsHash()(Key(signature.begin(), signature.begin() + plain_words));
     const std::size_t identity = ir::IntsHash()(signature) ^ ir::IntsHash()(key_of(recipe->routine->program));
     lock.lock();
-    entries_->watch.note_trace(miss, arguments, identity);
+    entries_->watch.note_trace(miss, plain, arguments, identity);
     auto& variants = entries_->recipes[signature];
     std::erase_if(variants, guards_hold);
     if (variants.size() == most_variants) variants.erase(variants.begin());

@@ -1,8 +1,8 @@
 // Values made from the host's data, and read back into it.
 #pragma once
 
-#include <sinter/jit/system/cgroups.hpp>
 #include <sinter/runtime/apply.hpp>
+#include <sinter/runtime/cpu/memory.hpp>
 
 #include <cstring>
 #include <set>
@@ -91,13 +91,9 @@ SINTER_DEFINITION void evaluate(std::span<const ValueRef> values) {
 }
 
 inline std::vector<std::byte> elements_of(const ValueRef& value) {
-  const std::size_t bytes = bytes_of(value->shape, value->dtype);
-  if (bytes > jit::system::memory_limit()) {
-    throw DeviceError(ir::text("out of memory: a tensor of shape ", value->shape, " takes ", bytes,
-                               " bytes, and the host has ", jit::system::memory_limit(),
-                               ". Check the shape."));
-  }
-  std::vector<std::byte> elements(bytes);
+  std::vector<std::byte> elements =
+      cpu::within_host_memory(value->shape.elements(), bytes_of({}, value->dtype),
+                              [&] { return std::vector<std::byte>(bytes_of(value->shape, value->dtype)); });
   download(value, elements.data());
   return elements;
 }

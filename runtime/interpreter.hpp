@@ -4,6 +4,7 @@
 
 #include <sinter/ir/infer.hpp>
 #include <sinter/jit/plan.hpp>
+#include <sinter/runtime/cpu/memory.hpp>
 #include <sinter/runtime/sliding_reference.hpp>
 #include <sinter/runtime/storage.hpp>
 
@@ -39,8 +40,10 @@ class Interpreter {
     for (int id = 0; id < program_.size(); ++id) {
       if (!needed[id]) continue;
       const ir::Instruction& instruction = program_[id];
-      array(id) = instruction.is<ir::Input>() ? load(id, *inputs[static_cast<std::size_t>(instruction.slot)])
-                                              : compute(id);
+      array(id) = cpu::within_host_memory(shapes_.shape(id).elements(), sizeof(Scalar), [&] {
+        return instruction.is<ir::Input>() ? load(id, *inputs[static_cast<std::size_t>(instruction.slot)])
+                                           : compute(id);
+      });
       for (const int operand : instruction.read_operands()) {
         if (last_use[operand] == id) array(operand) = Array();
       }

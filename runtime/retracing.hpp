@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,16 +26,16 @@ class RetraceWatch {
     if (!std::exchange(was_reused_, true)) count_fresh_copies(first_trace_, /*was_reused=*/true);
   }
 
-  /// `identity` is equal for equal traces.
-  void note_trace(Miss miss, const Values& arguments, std::size_t identity) {
+  /// `plain` is a hash of the arguments that are not tensors, and `identity` one of the whole trace.
+  void note_trace(Miss miss, std::size_t plain, const Values& tensors, std::size_t identity) {
     if (++in_all_ == 1) count_fresh_copies(first_trace_ = identity, /*was_reused=*/false);
-    std::vector<Value> now;
-    now.reserve(arguments.size());
-    for (const ValueRef& argument : arguments) now.push_back(*argument);
+    Arguments now{plain, {}};
+    now.tensors.reserve(tensors.size());
+    for (const ValueRef& tensor : tensors) now.tensors.push_back(*tensor);
     if (++in_a_row_ == most_in_a_row || in_all_ == most_in_all) {
-      const auto [topic, cause] = cause_of(miss, now);
-      ir::warn_once(topic,
-                    ir::text("a compiled function has been traced ", in_all_, " times, because ", cause));
+      const Cause cause = cause_of(miss, now);
+      ir::warn_once(cause.remedy, ir::text("a compiled function has been traced ", in_all_,
+                                           " times, because ", cause.change, ". ", cause.remedy));
     }
     before_ = std::move(now);
   }
@@ -42,32 +43,48 @@ class RetraceWatch {
  private:
   static constexpr std::int64_t most_in_a_row = 16, most_in_all = 100;
 
-  /// A topic, and the rest of the sentence.
-  [[nodiscard]] std::pair<const char*, std::string> cause_of(Miss miss, const std::vector<Value>& now) const {
-    if (miss == Miss::stale_variable) {
-      return {
-          "retraced for variables",
-          "a Parameter or State that it uses keeps being replaced or moved. Change its value with assign()."};
-    }
-    if (miss == Miss::other_switches) {
-      return {
-          "retraced for switches",
-          "the modes of its layers, or what is frozen, keep changing. Compile a function for each setting."};
-    }
-    if (now.size() != before_.size()) {
-      return {"retraced for counts",
-              ir::text("its number of tensor arguments keeps changing (", before_.size(), ", then ",
-                       now.size(), "). Compile the part that stays the same.")};
+  struct Arguments {
+    std::size_t plain = 0;
+    std::vector<Value> tensors;
+  };
+
+  struct Cause {
+    std::string change, remedy;
+  };
+
+  [[nodiscard]] Cause cause_of(Miss miss, const Arguments& now) const {
+    if (miss == Miss::stale_variable)
+      return {"a Parameter or State that it uses keeps being replaced or moved",
+              "Change its value with assign()."};
+    if (miss == Miss::other_switches)
+      return {"the modes of its layers, or what is frozen, keep changing",
+              "Compile a function for each setting."};
+    const std::optional<Cause> of_tensors = change_in(now.tensors);
+    if (now.plain == before_.plain)
+      return of_tensors.value_or(
+          Cause{"its arguments keep changing device or type", "Keep them on one device."});
+    Cause cause{
+        "an argument that is not a tensor keeps changing",
+        "Declare a number that changes as a Tensor parameter, and keep modules in place between calls."};
+    if (of_tensors)
+      cause = {cause.change + ", and " + of_tensors->change, cause.remedy + ' ' + of_tensors->remedy};
+    return cause;
+  }
+
+  [[nodiscard]] std::optional<Cause> change_in(const std::vector<Value>& now) const {
+    const std::vector<Value>& before = before_.tensors;
+    if (now.size() != before.size()) {
+      return Cause{ir::text("its number of tensor arguments keeps changing (", before.size(), ", then ",
+                            now.size(), ')'),
+                   "Compile the part that stays the same."};
     }
     for (std::size_t i = 0; i < now.size(); ++i) {
-      if (now[i].shape == before_[i].shape) continue;
-      return {"retraced for shapes", ir::text("the shape of its tensor argument ", i + 1,
-                                              " keeps changing: ", before_[i].shape, ", then ", now[i].shape,
-                                              ". Pad to a few sizes, or call the function without compile.")};
+      if (now[i].shape == before[i].shape) continue;
+      return Cause{ir::text("the shape of its tensor argument ", i + 1, " keeps changing: ", before[i].shape,
+                            ", then ", now[i].shape),
+                   "Pad to a few sizes, or call the function without compile."};
     }
-    return {"retraced for plain arguments",
-            "an argument that is not a tensor keeps changing. Declare a number that changes as a Tensor "
-            "parameter, and keep modules in place between calls."};
+    return std::nullopt;
   }
 
   /// A function that is compiled anew for each call has no history of its own.
@@ -90,7 +107,7 @@ class RetraceWatch {
   std::int64_t in_a_row_ = 0, in_all_ = 0;
   std::size_t first_trace_ = 0;
   bool was_reused_ = false;
-  std::vector<Value> before_;  // The arguments of the last trace.
+  Arguments before_;  // Those of the last trace.
 };
 
 }  // namespace sinter::runtime

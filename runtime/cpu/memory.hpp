@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <new>
 #include <string>
 
 namespace sinter::runtime::cpu {
@@ -55,5 +56,16 @@ class HostMemory final : public MemorySource {
   std::atomic<std::uint64_t> held_ = 0;
   jit::system::Poisoner poisoner_;  // AddressSanitizer would otherwise take a cached block for a live one.
 };
+
+/// Calls `make`, which fills a standard container with about `elements` of `element_bytes` each.
+template <class Make>
+auto within_host_memory(std::int64_t elements, std::size_t element_bytes, const Make& make) {
+  try {
+    if (static_cast<std::uint64_t>(elements) <= jit::system::memory_limit() / element_bytes) return make();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): reported below.
+  }
+  throw DeviceError(ir::text("out of memory: the host cannot hold ", elements, " more elements of ",
+                             element_bytes, " bytes. Use a smaller batch or model, or keep fewer tensors."));
+}
 
 }  // namespace sinter::runtime::cpu

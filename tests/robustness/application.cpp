@@ -67,7 +67,8 @@ void train() {
   const Tensor labels = tensor<std::int64_t>({0, 2, 1});
   float result = trainer.step(images, labels).item();
   for (int i = 0; i < 3; ++i) result += compiled(images, labels).item();
-  result += total_of(counting(40'000)).item() * 1e-9F;  // How a GPU shares this out depends on its size.
+  // How a GPU shares out these rows depends on its size.
+  result += total_of(max(reshape(counting(64 * std::int64_t{512}), {64, 512}), {1})).item() * 1e-6F;
   try {
     eval(compiled(images, tensor<std::int64_t>({0, 3, 1})));
   } catch (const IndexError&) {

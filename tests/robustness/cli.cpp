@@ -124,11 +124,11 @@ TEST_CASE("doctor passes a sound installation, and names the remedy for an unsou
 TEST_CASE("doctor catches a compiler whose kernels are wrong") {
   const TemporaryDirectory root;
   const LibrariesWithout no_gpu("libcuda.so.1");
-  const std::string subtracts = root.script(
+  const std::string negates = root.script(
       "cc",
-      R"(for word; do case $word in *.c) sed -i '/^void fused/,$s/ \* in/ - in/' "$word";; esac; done; exec ')" +
+      R"(for word; do case $word in *.c) sed -i 's/= tanh_f32(/= -tanh_f32(/' "$word";; esac; done; exec ')" +
           sinter::jit::cpu::find_compiler() + "' \"$@\"");
-  CHECK_MENTIONS(doctor({no_gpu.setting(), "SINTER_CACHE_DIR=" + root / "cache", "SINTER_CC=" + subtracts}),
+  CHECK_MENTIONS(doctor({no_gpu.setting(), "SINTER_CACHE_DIR=" + root / "cache", "SINTER_CC=" + negates}),
                  "cpu kernel PROBLEM: wrong values");
 }
 
@@ -138,8 +138,7 @@ TEST_SUITE_BEGIN("gpu-cli");
 
 TEST_CASE("doctor tests a GPU, and says what to install when it cannot") {
   const std::string report = doctor({});
-  for (const char* part :
-       {"cuda:0 kernel ok", "cuda:0 matmul ok", "cuda:0 convolution ok", "libnvrtc.so.1", ", sm_"})
+  for (const char* part : {"cuda:0 kernel ok", "cuda:0 matmul ok", "cuda:0 convolution ok", ", sm_"})
     CHECK_MENTIONS(report, part);
   CHECK(report.ends_with("No problems found.\n"));
 

@@ -89,11 +89,15 @@ TEST_CASE(
   const int capability = sinter::runtime::cuda::Driver::instance().gpu(0).capability;
   const TemporaryDirectory warmed;
   const LibrariesWithout no_driver("libcuda.so.1"), no_nvrtc("libnvrtc.so.13");
-  CHECK(compilations_to_train({"SINTER_CACHE_DIR=" + warmed.path(), no_driver.setting(),
-                               sinter::ir::text("SINTER_WARM=sm_", capability, ":2")}) > 0);
+  const auto warm = [&](const char* size) {
+    return compilations_to_train({"SINTER_CACHE_DIR=" + warmed.path(), no_driver.setting(),
+                                  sinter::ir::text("SINTER_WARM=sm_", capability, size)});
+  };
+  CHECK(warm(":1") > 0);
 
   const Shipped shipped(warmed);
   CHECK(compilations_to_train({shipped.setting(), no_nvrtc.setting(), no_programs, no_compiler}) == 0);
+  CHECK_MESSAGE(warm("") > 0, "the size must matter, or the check above shows little");
   CHECK_MENTIONS(run_worker("names", {shipped.setting(), no_nvrtc.setting()}), "is not in the cache");
   CHECK_MENTIONS(run_worker("names", {"SINTER_CACHE_DIR=" + warmed.path(), "SINTER_WARM=sm_990"}),
                  "does not know");

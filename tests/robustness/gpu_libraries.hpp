@@ -13,7 +13,7 @@ struct LibrariesWithout : TemporaryDirectory {
     write(library, "not a library");
     const std::string usual = sys::environment("SINTER_CUDA_LIBRARIES");
     if (usual.empty()) return;
-    for (const fs::path file : fs::directory_iterator(usual)) {
+    for (const fs::path& file : fs::directory_iterator(usual)) {
       if (file.filename() != library) fs::create_symlink(fs::absolute(file), *this / file.filename());
     }
   }

@@ -143,8 +143,7 @@ std::string describe_cudnn(int toolkit) {
 std::string describe_onednn() {
   const sys::SharedLibrary library = open_first({"libdnnl.so.3", "libdnnl.so.3.6", "libdnnl.so.2"});
   auto* version = library.find<const sinter::runtime::cpu::dnnl::Version*()>("dnnl_version");
-  if (version == nullptr)
-    return "not found. For fast float products and convolutions: apt install libdnnl-dev";
+  if (version == nullptr) return "not found. For fast float products: apt install libdnnl-dev";
   return text(version()->major_version, '.', version()->minor_version, '.', version()->patch_version, ", ",
               library.path());
 }
