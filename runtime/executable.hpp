@@ -5,7 +5,7 @@
 #include <sinter/runtime/cell.hpp>
 #include <sinter/runtime/cpu/arena_guard.hpp>
 #include <sinter/runtime/devices.hpp>
-#include <sinter/runtime/lru_cache.hpp>
+#include <sinter/runtime/replay.hpp>
 
 #include <algorithm>
 #include <memory>
@@ -44,7 +44,7 @@ class Executable {
                                      : 0);
     }
 
-    issue();
+    issue(inputs);
     device_.may_have_faulted |= plan_.checks_indices;
     counters.launches += std::ssize(kernels_);
     counters.library_calls += std::ssize(plan_.steps) - std::ssize(kernels_);
@@ -56,12 +56,6 @@ class Executable {
   }
 
  private:
-  /// The recording of one set of bindings, made when they come up a second time.
-  struct Replay {
-    bool was_seen = false;
-    std::unique_ptr<Recording> recording;
-  };
-
   static std::int64_t address_word(const void* address) {
     return static_cast<std::int64_t>(ir::to_word(address));
   }
@@ -92,17 +86,22 @@ class Executable {
     return {input.block, {input.layout.offset + result.layout.offset, result.layout.strides}};
   }
 
-  /// A recording fixes every address, but the caching allocator gives a loop the same few sets of them.
-  void issue() {
+  void issue(const Values& inputs) {
     constexpr std::size_t fewest_steps_worth_recording = 3;
     if (plan_.steps.size() < fewest_steps_worth_recording ||
         device_.backend.target().kind == jit::Target::Kind::cpu)
       return issue_steps();
-    Replay& replay = replays_[bindings_];
-    if (std::exchange(replay.was_seen, true) && !replay.recording) {
-      replay.recording = device_.backend.record([this] { issue_steps(); });
-    }
-    replay.recording ? replay.recording->replay() : issue_steps();
+    replayer_.run(
+        bindings_, [&](std::size_t buffer) { return extent_of(buffer, inputs); }, [this] { issue_steps(); });
+  }
+
+  [[nodiscard]] Replayer::Extent extent_of(std::size_t buffer, const Values& inputs) const {
+    if (plan_.buffers[buffer].role == jit::Buffer::Role::result) return {plan_.buffers[buffer].bytes, true};
+    const std::size_t slot = buffer - jit::buffer_of_input(0);
+    if (slot >= inputs.size()) return {};
+    const Cell& cell = cell_of(inputs[slot]);
+    if (!cell.storage.block || !cell.storage.layout.is_dense(cell.shape)) return {};
+    return {cell.shape.elements() * ir::size_of(cell.dtype), false};
   }
 
   void issue_steps() {
@@ -122,7 +121,7 @@ class Executable {
   jit::Plan plan_;
   DeviceState& device_;
   std::vector<KernelHandle> kernels_;
-  LruCache<Replay> replays_{16};
+  Replayer replayer_{device_.backend, plan_.steps.size()};
   Key bindings_;  // By buffer: its address, or the input's number.
   std::vector<ir::Word> words_;
 };

@@ -24,6 +24,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -39,7 +40,7 @@ class CudaBackend final : public Backend {
         memory_(driver, queue_, ordinal),
         staging_(driver, queue_.stream()),
         kernels_(compiler_, [this](const std::string& name, const std::string& binary) {
-          return load_kernel(name, binary);
+          return with_room([&] { return load_kernel(name, binary); });
         }) {
     const bool has_library = has_cublaslt(toolkit());
     const jit::LazyFlag has_cudnn(std::function<bool()>([this] { return convolver() != nullptr; }));
@@ -93,9 +94,11 @@ class CudaBackend final : public Backend {
     // The driver reads as many bytes as each parameter has, which are the low bytes of its word.
     parameters_.clear();
     for (const ir::Word& word : arguments) parameters_.push_back(const_cast<ir::Word*>(&word));
-    driver_.check(driver_.launch_kernel, static_cast<driver::Kernel>(kernel),
-                  static_cast<unsigned>(grid.tasks), 1U, 1U, static_cast<unsigned>(grid.threads), 1U, 1U,
-                  /*shared bytes*/ 0U, queue_.stream(), parameters_.data(), nullptr);
+    with_room([&] {  // The first launch may load the code.
+      driver_.check(driver_.launch_kernel, static_cast<driver::Kernel>(kernel),
+                    static_cast<unsigned>(grid.tasks), 1U, 1U, static_cast<unsigned>(grid.threads), 1U, 1U,
+                    /*shared bytes*/ 0U, queue_.stream(), parameters_.data(), nullptr);
+    });
   }
 
   void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) override {
@@ -115,11 +118,22 @@ class CudaBackend final : public Backend {
   }
 
   std::unique_ptr<Recording> record(const std::function<void()>& issue) override {
-    return queue_.record(issue);
+    return with_room([&] { return queue_.record(issue); });
   }
 
  private:
   static constexpr std::int64_t max_blocks = std::numeric_limits<std::int32_t>::max();
+
+  /// If the driver runs out of memory in `action`, gives it our cached blocks and tries once more.
+  template <class Action>
+  std::invoke_result_t<Action> with_room(const Action& action) {
+    try {
+      return action();
+    } catch (const OutOfMemory&) {
+      allocator_.trim(0);
+      return action();
+    }
+  }
 
   void queue_copy(void* to, const void* from, std::size_t bytes) override {
     queue_.enter();

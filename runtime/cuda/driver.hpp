@@ -18,6 +18,11 @@ struct Gpu {
   int multiprocessors = 0;
 };
 
+/// The driver found no memory for something of its own, such as code or a graph.
+struct OutOfMemory : DeviceError {
+  using DeviceError::DeviceError;
+};
+
 class Driver : public driver::Api {
  public:
   /// Made once, whether or not there is a GPU. Never destroyed: static destructors may still need it.
@@ -51,6 +56,9 @@ class Driver : public driver::Api {
   }
 
   void check_result(driver::Result result, const char* call) const {
+    if (result == driver::Result::out_of_memory) {
+      throw OutOfMemory(explain(result, call) + " Use a smaller batch or model, or keep fewer tensors.");
+    }
     if (result != driver::Result::success) throw DeviceError(explain(result, call));
   }
 

@@ -35,6 +35,12 @@ else()
   set_tests_properties(platform.cudnn PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
+# This one is a user's program.
+add_executable(platform-cuda-training cuda_training.cpp)
+target_link_libraries(platform-cuda-training PRIVATE sinter::compiled platform-doctest)
+sinter_add_cuda_test(NAME platform.training.cuda COMMAND platform-cuda-training)
+set_property(TEST platform.cuda platform.training.cuda APPEND PROPERTY ENVIRONMENT SINTER_SIM=devices=2)
+
 # Hand-written declarations against the real headers, where those are installed.
 find_path(SINTER_CUDA_HEADERS cublasLt.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
 if(SINTER_CUDA_HEADERS)

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "products.hpp"
+#include "simulator.hpp"
 #include "support.hpp"
 
 using namespace platform;
@@ -125,6 +126,25 @@ TEST_CASE("out of memory frees blocks that queued work still uses, throws, and l
                  "1099511627776 bytes of memory on cuda:0");
   launch_affine(gpu(), kernel, x, 2);
   CHECK(x.read()[0] == 3);
+}
+
+TEST_CASE("cached blocks make way for whatever runs out of memory" * doctest::skip(!Simulator())) {
+  const Simulator simulator;
+  const DeviceArray<float> x(gpu(), {0});
+  int runs = 0;
+  for (const char* call :
+       {"cuMemAlloc_v2", "cuModuleLoadData", "cuLaunchKernel", "cuGraphInstantiateWithFlags"}) {
+    gpu().release(gpu().allocate(1000), 1000);
+    simulator.refuse(call, 1, Simulator::out_of_memory);
+    const long freed = simulator.count_during("cuMemFree_v2", [&] {
+      const DeviceArray<float> fresh(gpu(), std::vector<float>(std::size_t{7000} << runs));
+      const runtime::KernelHandle kernel = load(affine_source(gpu(), 100 + runs++));
+      launch_affine(gpu(), kernel, x, 0);
+      gpu().record([&] { launch_affine(gpu(), kernel, x, 1); })->replay();
+    });
+    CHECK_MESSAGE(freed > 0, std::string(call));
+    CHECK(x.read()[0] == static_cast<float>(2 * (99 + runs)));
+  }
 }
 
 TEST_CASE_TEMPLATE("every form of product is right", T, float, double) {

@@ -160,10 +160,10 @@ TEST_SUITE("cudnn") {
   TEST_CASE("a plan that fails gives way to the next" * doctest::skip(!Simulator())) {
     const Simulator simulator;
     const ConvolutionCase<float> work(restarted_gpu(), layer({.deterministic = true}), forward);
-    simulator.refuse("cudnnBackendExecute", 1000);
+    simulator.refuse("cudnnBackendExecute", 1000, Simulator::not_supported);
     CHECK_MENTIONS(error_of([&] { work.run(); }), "cuDNN cannot run the float32 convolution of 2 images");
     for (const int refusals : {2, 1}) {  // While choosing, and then of the plan that was chosen.
-      simulator.refuse("cudnnBackendExecute", refusals);
+      simulator.refuse("cudnnBackendExecute", refusals, Simulator::not_supported);
       CHECK(simulator.count_during("cudnnBackendExecute", [&] { work.run(); }) == refusals + 1);
       CHECK(work.error() < tolerance<float>);
     }
@@ -172,7 +172,7 @@ TEST_SUITE("cudnn") {
   TEST_CASE("cuDNN starts only when it is asked for, and may fail to" * doctest::skip(!Simulator())) {
     const Simulator simulator;
     CHECK(simulator.count_during("cudnnCreate", [] { times_identity(restarted_gpu()); }) == 0);
-    simulator.refuse("cudnnCreate", 1);
+    simulator.refuse("cudnnCreate", 1, Simulator::not_supported);
     CHECK_FALSE(bool{restarted_gpu().target().convolution_f32});
   }
 

@@ -132,9 +132,11 @@ CUresult enter(const char* name, Needs needs, const std::function<void(Driver&)>
   const std::lock_guard lock(mutex);
   if (!instance) instance = new Driver;
   ++instance->counts[name];
-  if (const auto due = instance->refusals.find(name); due != instance->refusals.end() && due->second > 0) {
-    --due->second;
-    return CUDA_ERROR_NOT_SUPPORTED;
+  if (const auto due = instance->refusals.find(name);
+      due != instance->refusals.end() && !due->second.empty()) {
+    const CUresult answer = due->second.back();
+    due->second.pop_back();
+    return answer;
   }
   try {
     if (needs != Needs::nothing && !instance->initialized) {

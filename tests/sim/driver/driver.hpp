@@ -89,8 +89,8 @@ class Driver {
   std::set<std::uint64_t> blocks;                     ///< The live results of cuMemAlloc.
   std::map<const Region*, int> pending_pinned_reads;  ///< Queued uploads from each pinned buffer.
   bool exiting = false;
-  std::map<std::string_view, long> counts;           ///< See `sinter_sim_count`.
-  std::map<std::string, int, std::less<>> refusals;  ///< See `sinter_sim_refuse`.
+  std::map<std::string_view, long> counts;                             ///< See `sinter_sim_count`.
+  std::map<std::string, std::vector<CUresult>, std::less<>> refusals;  ///< See `sinter_sim_refuse`.
 
   Handles<CUstream, Stream> streams{"stream"};
   Handles<CUevent, Event> events{"event"};

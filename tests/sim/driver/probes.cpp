@@ -12,6 +12,7 @@ long sinter_sim_count(const char* name) {
   return count;
 }
 
-void sinter_sim_refuse(const char* name, int calls) {
-  enter(__func__, Needs::nothing, [&](Driver& driver) { driver.refusals[name] = calls; });
+void sinter_sim_refuse(const char* name, int calls, int answer) {
+  enter(__func__, Needs::nothing,
+        [&](Driver& driver) { driver.refusals[name].assign(calls, static_cast<CUresult>(answer)); });
 }

@@ -7,6 +7,6 @@ extern "C" {
 /// nondeterministic plan" and "cuBLASLt slow algorithm" count the calls that used one.
 long sinter_sim_count(const char* name);
 
-/// Makes the next `calls` of an entry point answer "not supported", which is no fault.
-void sinter_sim_refuse(const char* name, int calls);
+/// Makes the next `calls` of an entry point give an `answer`, a CUresult, which is no fault.
+void sinter_sim_refuse(const char* name, int calls, int answer);
 }
