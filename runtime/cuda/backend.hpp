@@ -11,6 +11,7 @@
 #include <sinter/runtime/cuda/memory.hpp>
 #include <sinter/runtime/cuda/queue.hpp>
 #include <sinter/runtime/cuda/staging.hpp>
+#include <sinter/runtime/cuda/target.hpp>
 #include <sinter/runtime/kernel_store.hpp>
 
 #include <cstddef>
@@ -42,15 +43,8 @@ class CudaBackend final : public Backend {
         kernels_(compiler_, [this](const std::string& name, const std::string& binary) {
           return with_room([&] { return load_kernel(name, binary); });
         }) {
-    const bool has_library = has_cublaslt(toolkit());
     const jit::LazyFlag has_cudnn(std::function<bool()>([this] { return convolver() != nullptr; }));
-    target_ = {.kind = jit::Target::Kind::cuda,
-               .vector_bytes = 16,
-               .multiprocessors = gpu_.multiprocessors,
-               .gemm_f32 = has_library,
-               .gemm_f64 = has_library,
-               .convolution_f32 = has_cudnn,
-               .convolution_f64 = has_cudnn};
+    target_ = target_of(compiler_.multiprocessors(gpu_.multiprocessors), toolkit(), has_cudnn);
   }
 
   [[nodiscard]] const jit::Target& target() const override { return target_; }
@@ -157,12 +151,15 @@ class CudaBackend final : public Backend {
     return convolver_ ? &*convolver_ : nullptr;
   }
 
-  KernelHandle load_kernel(const std::string& name, const std::string& binary) const {
+  KernelHandle load_kernel(const std::string& name, const std::string& binary) {
     driver::Module module = nullptr;
     driver::Kernel kernel = nullptr;
     driver_.check(driver_.module_load_data, &module, binary.c_str());
+    std::shared_ptr<driver::OpaqueModule> owner(module, [this](driver::Module unused) {
+      queue_.dispose([this, unused] { driver_.module_unload(unused); });
+    });
     driver_.check(driver_.module_get_function, &kernel, module, name.c_str());
-    return kernel;
+    return {kernel, std::move(owner)};
   }
 
   const Driver& driver_;
@@ -217,10 +214,9 @@ inline Probe probe() {
 inline std::string describe(int ordinal) {
   const Driver& driver = Driver::instance();
   const Gpu gpu = driver.gpu(ordinal);
-  const int nvrtc_version = jit::cuda::NvrtcCompiler::find(gpu.capability, driver.version()).version();
+  const std::string compiler = jit::cuda::NvrtcCompiler::find(gpu.capability, driver.version()).name();
   return ir::text(gpu.name, " (sm_", gpu.capability, ", driver for CUDA ",
-                  jit::system::cuda_version_text(driver.version()), ", NVRTC ",
-                  jit::system::cuda_version_text(nvrtc_version), ")");
+                  jit::system::cuda_version_text(driver.version()), ", ", compiler, ")");
 }
 
 }  // namespace sinter::runtime::cuda

@@ -23,7 +23,7 @@ class Library : public Api {
   /// The first that starts in the current context and was built for CUDA `toolkit` or older. If some were
   /// found and none will do, a warning says why.
   static std::optional<Library> open(int toolkit, driver::Stream stream) {
-    jit::system::CudaSearch search({"libcudnn.so.9"}, jit::system::cuda_folders("cudnn"));
+    const jit::system::CudaSearch search = jit::system::search_cudnn();
     std::string obstacles;
     for (const std::string& candidate : search.candidates()) {
       Library cudnn(candidate);

@@ -68,6 +68,7 @@ struct Api {
   Function<Result(float*, Event, Event)> event_elapsed_time{library, "cuEventElapsedTime"};
 
   Function<Result(Module*, const void*)> module_load_data{library, "cuModuleLoadData"};
+  Function<Result(Module)> module_unload{library, "cuModuleUnload"};
   Function<Result(Kernel*, Module, const char*)> module_get_function{library, "cuModuleGetFunction"};
   Function<Result(Kernel, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
                   void**, void**)>

@@ -26,7 +26,7 @@ class DeviceMemory final : public MemorySource {
   }
 
   void give_back(void* block, std::size_t /*capacity*/) noexcept override {
-    queue_.free(driver::address_of(block));
+    queue_.dispose([this, block] { driver_.mem_free(driver::address_of(block)); });
   }
 
   void annotate(void* block, std::size_t /*capacity*/, std::size_t live_bytes) noexcept override {

@@ -70,15 +70,15 @@ class Queue {
     if (capturing_) retained_.push_back(std::move(resource));
   }
 
-  /// Frees device memory once the queued work that may use it is done. Callable from any thread.
-  void free(driver::Address block) {
+  /// Runs `release` once the queued work that may use what it frees is done. Callable from any thread.
+  void dispose(std::function<void()> release) {
     if (!try_enter()) return;
     const std::lock_guard lock(mutex_);
     if (capturing_) {
-      postponed_.push_back(block);  // Waiting now would ruin the capture.
+      postponed_.push_back(std::move(release));  // Waiting now would ruin the capture.
     } else {
       driver_.stream_synchronize(stream_);
-      driver_.mem_free(block);
+      release();
     }
   }
 
@@ -143,9 +143,9 @@ class Queue {
     std::unique_lock lock(mutex_);
     const driver::Result result = driver_.stream_end_capture(stream_, &graph);
     capturing_ = false;
-    const std::vector<driver::Address> blocks = std::exchange(postponed_, {});
+    std::vector<std::function<void()>> releases = std::exchange(postponed_, {});
     lock.unlock();
-    for (const driver::Address block : blocks) free(block);
+    for (std::function<void()>& release : releases) dispose(std::move(release));
     return result;
   }
 
@@ -155,9 +155,9 @@ class Queue {
   driver::Event started_ = nullptr, finished_ = nullptr;
   Resources retained_;
 
-  std::mutex mutex_;  // Keeps a capture from starting or ending in the middle of `free`.
+  std::mutex mutex_;  // Keeps a capture from starting or ending in the middle of `dispose`.
   std::atomic<bool> capturing_ = false;
-  std::vector<driver::Address> postponed_;
+  std::vector<std::function<void()>> postponed_;
 };
 
 }  // namespace sinter::runtime::cuda

@@ -19,13 +19,6 @@
 
 namespace sinter::runtime::cuda {
 
-inline bool search_is_enabled() {
-  const std::string value = jit::system::environment("SINTER_CUDA_SEARCH");
-  if (value.empty() || value == "1" || value == "0") return value != "0";
-  throw DeviceError(
-      ir::text("SINTER_CUDA_SEARCH is \"", value, "\". Use 1 to time algorithms, or 0 not to."));
-}
-
 /// The algorithms that a library offers for one problem, the likeliest to be fast first.
 struct Candidates {
   std::string problem;  ///< All that the list depends on, but for the GPU.
@@ -38,19 +31,18 @@ class AlgorithmSearch {
  public:
   AlgorithmSearch(Queue& queue, const Gpu& gpu)
       : queue_(queue),
-        configuration_(ir::text("choice of algorithm on ", gpu.name, ", sm_", gpu.capability, ", ",
-                                gpu.multiprocessors, " multiprocessors")) {}
+        gpu_(ir::text(gpu.name, ", sm_", gpu.capability, ", ", gpu.multiprocessors, " multiprocessors")) {}
 
   /// Queues the work with the best candidate and says which that is; nothing if all were refused. Timings
   /// vary, so where results must be `deterministic` the best is the first that works.
   std::optional<std::size_t> run_best(const Candidates& candidates, bool deterministic) {
     if (is_enabled_ && !deterministic && candidates.count > 1) {
-      const jit::KernelSource problem{"algorithm", candidates.problem};
-      std::optional<std::size_t> best = recall(problem);
+      const std::string question = gpu_ + '\n' + candidates.problem;
+      std::optional<std::size_t> best = recall(question);
       if (best && *best < candidates.count && candidates.issue(*best)) return best;
       best = queue_.is_capturing() ? std::nullopt : fastest(candidates);
       if (best && candidates.issue(*best)) {
-        directory_.publish({configuration_, problem, "", std::to_string(*best)});
+        directory_.remember(topic, question, std::to_string(*best));
         return best;
       }
     }
@@ -61,12 +53,13 @@ class AlgorithmSearch {
   }
 
  private:
-  [[nodiscard]] std::optional<std::size_t> recall(const jit::KernelSource& problem) const {
-    const auto entry = directory_.find(jit::cache::key_of(configuration_, problem));
-    if (!entry) return std::nullopt;
+  static constexpr const char* topic = "algorithm";
+
+  [[nodiscard]] std::optional<std::size_t> recall(const std::string& question) const {
+    const std::string answer = directory_.recall(topic, question).value_or("");
     std::size_t choice = 0;
-    const char* digits = entry->binary.data();
-    if (std::from_chars(digits, digits + entry->binary.size(), choice).ec != std::errc{}) return std::nullopt;
+    if (std::from_chars(answer.data(), answer.data() + answer.size(), choice).ec != std::errc{})
+      return std::nullopt;
     return choice;
   }
 
@@ -112,9 +105,9 @@ class AlgorithmSearch {
   }
 
   Queue& queue_;
-  std::string configuration_;
-  bool is_enabled_ = search_is_enabled();
-  jit::cache::Directory directory_{jit::cache::default_location()};
+  std::string gpu_;
+  bool is_enabled_ = jit::system::flag("SINTER_CUDA_SEARCH", true, "time algorithms");
+  jit::cache::Directory directory_;
 };
 
 }  // namespace sinter::runtime::cuda

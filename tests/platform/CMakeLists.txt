@@ -14,7 +14,7 @@ add_library(platform-doctest OBJECT main.cpp)
 target_compile_features(platform-doctest PRIVATE cxx_std_20)
 
 sinter_platform_program(platform-tests allocator.cpp cache.cpp cpu.cpp cuda_setup.cpp thread_pool.cpp)
-sinter_platform_program(platform-cuda-tests cuda.cpp cuda_libraries.cpp)
+sinter_platform_program(platform-cuda-tests cuda.cpp cuda_libraries.cpp require_gpu.cpp)
 foreach(tests platform-tests platform-cuda-tests)
   target_link_libraries(${tests} PRIVATE platform-doctest)
   target_compile_definitions(${tests} PRIVATE WORKER="$<TARGET_FILE:platform-worker>"

@@ -2,7 +2,6 @@
 #include <sinter/runtime/cuda/backend.hpp>
 
 #include <cstdint>
-#include <cstdio>
 #include <memory>
 #include <numeric>
 #include <optional>
@@ -17,14 +16,6 @@
 using namespace platform;
 using namespace sinter;
 using runtime::cuda::StagingRing;
-
-int status_before_tests() {
-  constexpr int skipped = 77;
-  const auto [devices, problem] = runtime::cuda::probe();
-  if (devices > 0) return 0;
-  std::puts(problem.empty() ? "There is no CUDA device." : problem.c_str());
-  return problem.empty() ? skipped : EXIT_FAILURE;
-}
 
 namespace {
 
@@ -96,7 +87,7 @@ TEST_CASE("a copy on the device takes its turn in the queue") {
 
 TEST_CASE("every call works from a thread that has never used CUDA") {
   std::optional<DeviceArray<float>> x;
-  runtime::KernelHandle kernel = nullptr;
+  runtime::KernelHandle kernel;
   std::vector<float> result;
   on_new_thread([&] { x.emplace(gpu(), std::vector<float>(7777, 1)); });
   on_new_thread([&] { kernel = load(affine_source(gpu(), 5)); });

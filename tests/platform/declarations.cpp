@@ -143,6 +143,7 @@ TEST_CASE_FIXTURE(Table<driver::Api>, "driver functions") {
   CHECK_FUNCTION(event_synchronize, cuEventSynchronize);
   check<decltype(cuEventElapsedTime)>(api.event_elapsed_time, "cuEventElapsedTime");
   CHECK_FUNCTION(module_load_data, cuModuleLoadData);
+  CHECK_FUNCTION(module_unload, cuModuleUnload);
   CHECK_FUNCTION(module_get_function, cuModuleGetFunction);
   CHECK_FUNCTION(launch_kernel, cuLaunchKernel);
   CHECK_FUNCTION(stream_begin_capture, cuStreamBeginCapture);
