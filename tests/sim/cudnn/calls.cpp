@@ -9,9 +9,7 @@
 #include <algorithm>
 #include <optional>
 
-using namespace sim;
-using namespace sim::cudnn;
-
+namespace sim::cudnn {
 namespace {
 
 struct Context {
@@ -78,8 +76,8 @@ std::vector<cudnnBackendNumericalNote_t> notes_of(cudnnBackendDescriptor_t confi
   const std::shared_ptr<void> engine = make_descriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
   cudnnBackendDescriptor_t raw = engine.get();
   std::int64_t count = 0;
-  check(REAL(cudnnBackendGetAttribute)(config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
-                                       &count, &raw));
+  check(REAL_CUDNN(cudnnBackendGetAttribute)(config, CUDNN_ATTR_ENGINECFG_ENGINE,
+                                             CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, &raw));
   return read<cudnnBackendNumericalNote_t>(raw, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
                                            CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
 }
@@ -87,7 +85,7 @@ std::vector<cudnnBackendNumericalNote_t> notes_of(cudnnBackendDescriptor_t confi
 Problem problem_of(cudnnBackendDescriptor_t plan) {
   constexpr auto json = CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION;
   std::int64_t length = 0;
-  check(REAL(cudnnBackendGetAttribute)(plan, json, CUDNN_TYPE_CHAR, 0, &length, nullptr));
+  check(REAL_CUDNN(cudnnBackendGetAttribute)(plan, json, CUDNN_TYPE_CHAR, 0, &length, nullptr));
   const std::vector<char> text = read<char>(plan, json, CUDNN_TYPE_CHAR, length);
   return Problem::parse({text.begin(), std::ranges::find(text, '\0')});
 }
@@ -123,14 +121,16 @@ double cost_of(const Problem& problem) {
 
 }  // namespace
 
-std::size_t cudnnGetVersion() { return REAL(cudnnGetVersion)(); }
+extern "C" {
 
-std::size_t cudnnGetCudartVersion() { return REAL(cudnnGetCudartVersion)(); }
+std::size_t cudnnGetVersion() { return REAL_CUDNN(cudnnGetVersion)(); }
 
-const char* cudnnGetErrorString(cudnnStatus_t status) { return REAL(cudnnGetErrorString)(status); }
+std::size_t cudnnGetCudartVersion() { return REAL_CUDNN(cudnnGetCudartVersion)(); }
+
+const char* cudnnGetErrorString(cudnnStatus_t status) { return REAL_CUDNN(cudnnGetErrorString)(status); }
 
 void cudnnGetLastErrorString(char* message, std::size_t size) {
-  REAL(cudnnGetLastErrorString)(message, size);
+  REAL_CUDNN(cudnnGetLastErrorString)(message, size);
 }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
@@ -153,7 +153,7 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
                                            cudnnBackendDescriptor_t* made) {
   return call(__func__, Needs::nothing, [&](Driver&) {
-    check(REAL(cudnnBackendCreateDescriptor)(type, made));
+    check(REAL_CUDNN(cudnnBackendCreateDescriptor)(type, made));
     library().records.emplace(*made, Record{type});
     return CUDNN_STATUS_SUCCESS;
   });
@@ -163,7 +163,7 @@ cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor)
   return call(__func__, Needs::nothing, [&](Driver&) {
     library().record(descriptor);
     library().records.erase(descriptor);
-    return REAL(cudnnBackendDestroyDescriptor)(descriptor);
+    return REAL_CUDNN(cudnnBackendDestroyDescriptor)(descriptor);
   });
 }
 
@@ -181,7 +181,7 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
       record.device = library().context(driver, required(static_cast<const cudnnHandle_t*>(values))).device;
       return CUDNN_STATUS_SUCCESS;
     }
-    check(REAL(cudnnBackendSetAttribute)(descriptor, attribute, type, count, values));
+    check(REAL_CUDNN(cudnnBackendSetAttribute)(descriptor, attribute, type, count, values));
     const auto* part = static_cast<const cudnnBackendDescriptor_t*>(values);
     if (attribute == CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH) record.device = library().record(*part).device;
     if (attribute == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG) record.notes = notes_of(*part);
@@ -197,7 +197,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
                                        cudnnBackendAttributeName_t attribute,
                                        cudnnBackendAttributeType_t type, std::int64_t capacity,
                                        std::int64_t* count, void* values) {
-  return REAL(cudnnBackendGetAttribute)(descriptor, attribute, type, capacity, count, values);
+  return REAL_CUDNN(cudnnBackendGetAttribute)(descriptor, attribute, type, capacity, count, values);
 }
 
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
@@ -207,11 +207,11 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     if (is_plan || record.type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR) {
       if (!record.device) fail(CUDA_ERROR_INVALID_VALUE, "the plan or its graph was given no handle");
       cudnnBackendDescriptor_t device = device_description();
-      check(REAL(cudnnBackendSetAttribute)(
+      check(REAL_CUDNN(cudnnBackendSetAttribute)(
           descriptor, is_plan ? CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP : CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
           CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &device));
     }
-    const cudnnStatus_t status = REAL(cudnnBackendFinalize)(descriptor);
+    const cudnnStatus_t status = REAL_CUDNN(cudnnBackendFinalize)(descriptor);
     record.is_finalized = status == CUDNN_STATUS_SUCCESS;
     return status;
   });
@@ -251,3 +251,6 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     return CUDNN_STATUS_SUCCESS;
   });
 }
+
+}  // extern "C"
+}  // namespace sim::cudnn

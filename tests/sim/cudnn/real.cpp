@@ -26,23 +26,23 @@ void* real_symbol(const char* name) {
 void check(cudnnStatus_t status) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   char reason[512] = {};
-  REAL(cudnnGetLastErrorString)(reason, sizeof reason - 1);
-  fail(CUDA_ERROR_INVALID_VALUE, REAL(cudnnGetErrorString)(status), ": ", reason);
+  REAL_CUDNN(cudnnGetLastErrorString)(reason, sizeof reason - 1);
+  fail(CUDA_ERROR_INVALID_VALUE, REAL_CUDNN(cudnnGetErrorString)(status), ": ", reason);
 }
 
 std::shared_ptr<void> make_descriptor(cudnnBackendDescriptorType_t type) {
   cudnnBackendDescriptor_t descriptor = nullptr;
-  check(REAL(cudnnBackendCreateDescriptor)(type, &descriptor));
-  return {descriptor, REAL(cudnnBackendDestroyDescriptor)};
+  check(REAL_CUDNN(cudnnBackendCreateDescriptor)(type, &descriptor));
+  return {descriptor, REAL_CUDNN(cudnnBackendDestroyDescriptor)};
 }
 
 cudnnBackendDescriptor_t device_description() {
   static const cudnnBackendDescriptor_t description = [] {
     cudnnBackendDescriptor_t made = nullptr;
-    check(REAL(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &made));
-    check(REAL(cudnnBackendSetAttribute)(made, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
-                                         sizeof h100, h100));
-    check(REAL(cudnnBackendFinalize)(made));
+    check(REAL_CUDNN(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &made));
+    check(REAL_CUDNN(cudnnBackendSetAttribute)(made, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
+                                               CUDNN_TYPE_CHAR, sizeof h100, h100));
+    check(REAL_CUDNN(cudnnBackendFinalize)(made));
     return made;
   }();
   return description;

@@ -11,7 +11,7 @@ namespace sim::cudnn {
 
 void* real_symbol(const char* name);
 
-#define REAL(function) reinterpret_cast<decltype(&(function))>(sim::cudnn::real_symbol(#function))
+#define REAL_CUDNN(function) reinterpret_cast<decltype(&(function))>(sim::cudnn::real_symbol(#function))
 
 /// Faults, with cuDNN's reason, unless it succeeded.
 void check(cudnnStatus_t status);
@@ -26,7 +26,7 @@ std::vector<T> read(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeNa
                     cudnnBackendAttributeType_t type, std::int64_t capacity) {
   std::vector<T> values(capacity);
   std::int64_t count = 0;
-  check(REAL(cudnnBackendGetAttribute)(descriptor, attribute, type, capacity, &count, values.data()));
+  check(REAL_CUDNN(cudnnBackendGetAttribute)(descriptor, attribute, type, capacity, &count, values.data()));
   values.resize(count);
   return values;
 }
