@@ -88,6 +88,7 @@ struct Gemm {
   std::int64_t batch = 1, m = 0, n = 0, k = 0;
   Operand a, b;
   Numerics numerics{};
+  bool has_bias = false;  ///< CUDA only. A third operand, of n elements, is added to each row of C.
 
   auto operator<=>(const Gemm&) const = default;
 };

@@ -73,6 +73,10 @@ class Backend {
   virtual std::vector<KernelHandle> load(std::span<const jit::KernelSource> sources) = 0;
   virtual void launch(KernelHandle kernel, const jit::Grid& grid, std::span<const ir::Word> arguments) = 0;
   virtual void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) = 0;
+  virtual void gemm_plus_bias(const jit::Gemm& /*gemm*/, const void* /*a*/, const void* /*b*/,
+                              const void* /*bias*/, void* /*c*/) {
+    throw DeviceError("this device has no library that adds a bias to a product");
+  }
   /// Only for the types that `target` names.
   virtual void convolve(const jit::Convolution& /*convolution*/, const void* /*a*/, const void* /*b*/,
                         void* /*result*/) {
@@ -81,8 +85,10 @@ class Backend {
 
   void call(const jit::LibraryCall& work, std::span<const ir::Word> arguments) {
     const auto address = [&](std::size_t i) { return ir::from_word<void*>(arguments[i]); };
-    if (const auto* product = std::get_if<jit::Gemm>(&work))
-      return gemm(*product, address(0), address(1), address(2));
+    const auto* product = std::get_if<jit::Gemm>(&work);
+    if (product != nullptr && product->has_bias)
+      return gemm_plus_bias(*product, address(0), address(1), address(2), address(3));
+    if (product != nullptr) return gemm(*product, address(0), address(1), address(2));
     convolve(std::get<jit::Convolution>(work), address(0), address(1), address(2));
   }
 

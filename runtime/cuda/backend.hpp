@@ -96,12 +96,17 @@ class CudaBackend final : public Backend {
   }
 
   void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) override {
+    gemm_plus_bias(gemm, a, b, nullptr, c);
+  }
+
+  void gemm_plus_bias(const jit::Gemm& gemm, const void* a, const void* b, const void* bias,
+                      void* c) override {
     if (!multiplier_) {
       queue_.enter_outside_capture("run the first matrix product");
       multiplier_.emplace(toolkit(), queue_, search_, allocator_, workspace_cap_);
     }
     queue_.enter();
-    multiplier_->multiply(gemm, a, b, c);
+    multiplier_->multiply(gemm, a, b, bias, c);
   }
 
   void convolve(const jit::Convolution& convolution, const void* a, const void* b, void* result) override {

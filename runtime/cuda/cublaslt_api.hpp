@@ -15,11 +15,14 @@ enum class Status : int { success = 0, not_supported = 15 };
 enum class DataType : int { f32 = 0, f64 = 1 };
 enum class ComputeType : int { f32 = 68, f64 = 70, tf32 = 77 };
 enum class Operation : std::int32_t { none = 0, transpose = 1 };
+enum class Epilogue : std::uint32_t { bias = 4 };
 
 // Beside each attribute is the type of its value.
 enum class MatmulAttribute : int {
   transform_a = 3,  // Operation
   transform_b = 4,
+  epilogue = 7,  // Epilogue
+  bias = 8,      // pointer
 };
 enum class LayoutAttribute : int {
   batch_count = 5,   // int32

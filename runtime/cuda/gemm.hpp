@@ -55,7 +55,7 @@ class Multiplier {
     check(api_.create, &handle_);
   }
 
-  void multiply(const jit::Gemm& gemm, const void* a, const void* b, void* c) {
+  void multiply(const jit::Gemm& gemm, const void* a, const void* b, const void* bias, void* c) {
     if (!ir::is_floating(gemm.dtype)) {
       throw DeviceError(
           ir::text("cuBLASLt multiplies float32 and float64 matrices, not ", ir::name_of(gemm.dtype)));
@@ -64,9 +64,9 @@ class Multiplier {
     jit::Gemm part = gemm;
     for (std::int64_t first = 0; first < gemm.batch; first += max_batch) {
       part.batch = std::min(gemm.batch - first, max_batch);
-      run(part, static_cast<const char*>(a) + first * gemm.a.batch_stride * size,
-          static_cast<const char*>(b) + first * gemm.b.batch_stride * size,
-          static_cast<char*>(c) + first * gemm.m * gemm.n * size);
+      run(part, {static_cast<const char*>(a) + first * gemm.a.batch_stride * size,
+                 static_cast<const char*>(b) + first * gemm.b.batch_stride * size, bias,
+                 static_cast<char*>(c) + first * gemm.m * gemm.n * size});
     }
   }
 
@@ -79,7 +79,7 @@ class Multiplier {
   /// All that the choice of an algorithm depends on.
   struct Form {
     jit::Gemm gemm;
-    std::uint32_t alignment_a, alignment_b, alignment_c;
+    std::uint32_t alignment_a, alignment_b, alignment_bias, alignment_c;
 
     auto operator<=>(const Form&) const = default;
   };
@@ -115,7 +115,7 @@ class Multiplier {
   }
 
   struct Operands {
-    const void *a, *b;
+    const void *a, *b, *bias;
     void* c;
   };
 
@@ -124,17 +124,19 @@ class Multiplier {
     static constexpr double one_f64 = 1;
     static constexpr std::uint64_t zero = 0;  // In either type.
     const void* one = dtype == ir::DType::f32 ? static_cast<const void*>(&one_f32) : &one_f64;
+    if (on.bias != nullptr) set(api_.matmul_set, plan.matmul, cublaslt::MatmulAttribute::bias, on.bias);
     return api_.matmul(handle_, plan.matmul.get(), one, on.b, plan.b.get(), on.a, plan.a.get(), &zero, on.c,
                        plan.c.get(), on.c, plan.c.get(), plan.algorithm ? &*plan.algorithm : nullptr,
                        workspace_, workspace_bytes_, queue_.stream());
   }
 
-  void run(const jit::Gemm& gemm, const void* a, const void* b, void* c) {
-    const Form form{gemm, alignment_of(gemm, a, gemm.a.batch_stride),
-                    alignment_of(gemm, b, gemm.b.batch_stride), alignment_of(gemm, c, gemm.m * gemm.n)};
+  void run(const jit::Gemm& gemm, const Operands& on) {
+    const Form form{gemm, alignment_of(gemm, on.a, gemm.a.batch_stride),
+                    alignment_of(gemm, on.b, gemm.b.batch_stride), alignment_of(gemm, on.bias, 0),
+                    alignment_of(gemm, on.c, gemm.m * gemm.n)};
     const auto known = plans_.find(form);
     const cublaslt::Status status =
-        known != plans_.end() ? issue(known->second, gemm.dtype, {a, b, c}) : run_best_plan(form, {a, b, c});
+        known != plans_.end() ? issue(known->second, gemm.dtype, on) : run_best_plan(form, on);
     if (status == cublaslt::Status::success) return;
     throw DeviceError(ir::text(explain(status, api_.matmul.name()), " for ", text_of(form), more_detail));
   }
@@ -148,12 +150,13 @@ class Multiplier {
     return ir::text(gemm.batch, " ", ir::name_of(gemm.dtype), " products (", gemm.m, ", ", gemm.k, ") x (",
                     gemm.k, ", ", gemm.n, "), ", storage(gemm.a), ", ", storage(gemm.b), ", alignments ",
                     form.alignment_a, "/", form.alignment_b, "/", form.alignment_c,
+                    gemm.has_bias ? ir::text(", a bias aligned to ", form.alignment_bias) : "",
                     gemm.numerics.tf32 ? ", TF32" : "");
   }
 
   cublaslt::Status run_best_plan(const Form& form, const Operands& operands) {
     const jit::Gemm& gemm = form.gemm;
-    Plan plan{describe_matmul(gemm), describe_matrix(gemm, gemm.m, gemm.k, gemm.a),
+    Plan plan{describe_matmul(gemm, operands.bias), describe_matrix(gemm, gemm.m, gemm.k, gemm.a),
               describe_matrix(gemm, gemm.k, gemm.n, gemm.b),
               describe_matrix(gemm, gemm.m, gemm.n, {false, gemm.n, gemm.m * gemm.n}), std::nullopt};
     const std::vector<cublaslt::Algorithm> algorithms = suggest_algorithms(form, plan);
@@ -177,7 +180,7 @@ class Multiplier {
     return gemm.dtype == ir::DType::f32 ? cublaslt::DataType::f32 : cublaslt::DataType::f64;
   }
 
-  [[nodiscard]] Owned<cublaslt::Matmul> describe_matmul(const jit::Gemm& gemm) const {
+  [[nodiscard]] Owned<cublaslt::Matmul> describe_matmul(const jit::Gemm& gemm, const void* bias) const {
     const auto compute = gemm.dtype == ir::DType::f64 ? cublaslt::ComputeType::f64
                          : gemm.numerics.tf32         ? cublaslt::ComputeType::tf32
                                                       : cublaslt::ComputeType::f32;
@@ -187,6 +190,10 @@ class Multiplier {
     auto matmul = make(api_.matmul_create, api_.matmul_destroy, compute, data_type(gemm));
     set(api_.matmul_set, matmul, cublaslt::MatmulAttribute::transform_a, operation(gemm.b));
     set(api_.matmul_set, matmul, cublaslt::MatmulAttribute::transform_b, operation(gemm.a));
+    if (gemm.has_bias) {  // The heuristic looks at the pointer's alignment.
+      set(api_.matmul_set, matmul, cublaslt::MatmulAttribute::epilogue, cublaslt::Epilogue::bias);
+      set(api_.matmul_set, matmul, cublaslt::MatmulAttribute::bias, bias);
+    }
     return matmul;
   }
 
@@ -215,7 +222,7 @@ class Multiplier {
     set(api_.preference_set, preference, alignment_a, form.alignment_b);
     set(api_.preference_set, preference, alignment_b, form.alignment_a);
     set(api_.preference_set, preference, alignment_c, form.alignment_c);
-    set(api_.preference_set, preference, alignment_d, form.alignment_c);
+    set(api_.preference_set, preference, alignment_d, std::min(form.alignment_c, form.alignment_bias));
 
     cublaslt::HeuristicResult results[max_candidates]{};
     int found = 0;

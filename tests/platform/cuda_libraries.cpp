@@ -186,6 +186,19 @@ TEST_SUITE("cudnn") {
   }
 }
 
+TEST_CASE_TEMPLATE("a product adds a bias to each row, wherever the bias is", T, float, double) {
+  const DeviceArray<T> a(gpu(), {1, 2, 3, 4}), b(gpu(), {1, 0, 1, 0, 1, 1}), c(gpu(), std::vector<T>(6));
+  const DeviceArray<T> bias(gpu(), {10, 20, 30, 40}), other(gpu(), {-1, -2, -3});
+  const auto plus = [&](const T* vector) {
+    gpu().gemm_plus_bias({ir::dtype_of<T>, 1, 2, 3, 2, {false, 2, 0}, {false, 3, 0}, {}, true}, a.data(),
+                         b.data(), vector, c.data());
+    return c.read();
+  };
+  CHECK(plus(bias.data()) == std::vector<T>{11, 22, 33, 13, 24, 37});
+  CHECK(plus(bias.data() + 1) == std::vector<T>{21, 32, 43, 23, 34, 47});
+  CHECK(plus(other.data()) == std::vector<T>{0, 0, 0, 2, 2, 4});
+}
+
 TEST_CASE("float32 products keep all their bits unless TF32 is allowed") {
   CHECK(times_identity(gpu()).back() == 1 + 0x1p-20F);
   const float rounded = times_identity(gpu(), {.tf32 = true}).back();

@@ -115,6 +115,34 @@ TEST_CASE("each step is one graph, and the host never waits") {
   }
 }
 
+TEST_CASE("a product takes its bias along, and one with a vector needs no library") {
+  struct Case {
+    Shape x, w, bias;
+    std::int64_t library_calls, launches;
+  };
+  const auto layer = compile([](const Tensor<>& x, const Tensor<>& w, const Tensor<>& bias) {
+    return Tensor<>(bias + matmul(x, transpose(w)));
+  });
+  for (const Case& sizes : {Case{{6, 5}, {7, 5}, {7}, 1, 0}, Case{{2, 3, 5}, {7, 5}, {7}, 1, 0},
+                            Case{{6, 5}, {6, 5}, {6, 1}, 1, 1}, Case{{6, 5}, {7, 5}, {6, 7}, 1, 1},
+                            Case{{6, 5}, {7, 5}, {2, 1, 7}, 1, 1}, Case{{2, 6, 5}, {2, 7, 5}, {7}, 1, 1},
+                            Case{{1, 300}, {70, 300}, {70}, 0, 1}, Case{{70, 300}, {1, 300}, {1}, 0, 1},
+                            Case{{6, 1}, {7, 1}, {7}, 0, 1}}) {
+    const auto values_on = [&](Device device) {
+      const auto wavy = [&](const Shape& shape) {
+        return tensor(waves(shape.elements(), 0), shape).to(device);
+      };
+      return layer(wavy(sizes.x), wavy(sizes.w), wavy(sizes.bias)).to_vector();
+    };
+    INFO(sizes.x, " by ", sizes.w, " plus ", sizes.bias);
+    const std::vector<float> expected = values_on(Device::reference());
+    const Stats before = stats();
+    check_close(values_on(Device::cuda()), expected);
+    CHECK(stats().library_calls - before.library_calls == sizes.library_calls);
+    CHECK(stats().launches - before.launches == sizes.launches);
+  }
+}
+
 TEST_CASE("threads train at once, on one GPU and on several") {
   const Habits habits{.keeps_losses = true, .drops_out = false};  // Threads would race for random numbers.
   const Run expected = train(Device::reference(), habits);

@@ -64,6 +64,7 @@ STANDS_FOR(lt::Status, cublasStatus_t);
 STANDS_FOR(lt::DataType, cudaDataType);
 STANDS_FOR(lt::ComputeType, cublasComputeType_t);
 STANDS_FOR(lt::Operation, cublasOperation_t);
+STANDS_FOR(lt::Epilogue, cublasLtEpilogue_t);
 STANDS_FOR(lt::MatmulAttribute, cublasLtMatmulDescAttributes_t);
 STANDS_FOR(lt::LayoutAttribute, cublasLtMatrixLayoutAttribute_t);
 STANDS_FOR(lt::PreferenceAttribute, cublasLtMatmulPreferenceAttributes_t);
@@ -217,6 +218,9 @@ TEST_CASE("constants") {
   CHECK(same_value(lt::Operation::transpose, CUBLAS_OP_T));
   CHECK(same_value(lt::MatmulAttribute::transform_a, CUBLASLT_MATMUL_DESC_TRANSA));
   CHECK(same_value(lt::MatmulAttribute::transform_b, CUBLASLT_MATMUL_DESC_TRANSB));
+  CHECK(same_value(lt::MatmulAttribute::epilogue, CUBLASLT_MATMUL_DESC_EPILOGUE));
+  CHECK(same_value(lt::MatmulAttribute::bias, CUBLASLT_MATMUL_DESC_BIAS_POINTER));
+  CHECK(same_value(lt::Epilogue::bias, CUBLASLT_EPILOGUE_BIAS));
   CHECK(same_value(lt::LayoutAttribute::batch_count, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT));
   CHECK(same_value(lt::LayoutAttribute::batch_stride, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET));
   CHECK(same_value(lt::PreferenceAttribute::max_workspace_bytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES));
