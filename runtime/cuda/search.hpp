@@ -73,8 +73,9 @@ class AlgorithmSearch {
     int timed = 0;
     for (std::size_t i = 0; i < candidates.count && timed < most_timed && spent < budget; ++i) {
       if (!candidates.issue(i)) continue;  // The first call also loads its code.
-      const std::optional<Microseconds> time = time_of([&] { candidates.issue(i); });
-      if (!time) continue;
+      bool works = true;
+      const std::optional<Microseconds> time = time_of([&] { works &= candidates.issue(i); });
+      if (!time || !works) continue;
       ++timed;
       spent += *time;
       if (*time < margin * best_time) std::tie(best, best_time) = std::pair(i, *time);

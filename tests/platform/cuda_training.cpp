@@ -120,9 +120,9 @@ TEST_CASE("a product takes its bias along, and one with a vector needs no librar
     Shape x, w, bias;
     std::int64_t library_calls, launches;
   };
-  const auto layer = compile([](const Tensor<>& x, const Tensor<>& w, const Tensor<>& bias) {
+  const auto layer = [](const Tensor<>& x, const Tensor<>& w, const Tensor<>& bias) {
     return Tensor<>(bias + matmul(x, transpose(w)));
-  });
+  };
   for (const Case& sizes : {Case{{6, 5}, {7, 5}, {7}, 1, 0}, Case{{2, 3, 5}, {7, 5}, {7}, 1, 0},
                             Case{{6, 5}, {6, 5}, {6, 1}, 1, 1}, Case{{6, 5}, {7, 5}, {6, 7}, 1, 1},
                             Case{{6, 5}, {7, 5}, {2, 1, 7}, 1, 1}, Case{{2, 6, 5}, {2, 7, 5}, {7}, 1, 1},

@@ -174,6 +174,26 @@ TEST_CASE("streams are ordered by events and by the null stream, and by nothing 
   CHECK(gpu.download<int>(x, 1)[0] == wanted);
 }
 
+TEST_CASE("only timed events that have been reached give a time") {
+  Gpu gpu;
+  const auto elapsed = [](CUevent start, CUevent end) {
+    float milliseconds = -1;
+    const CUresult result = cuEventElapsedTime(&milliseconds, start, end);
+    CHECK((milliseconds == 0) == (result == CUDA_SUCCESS));
+    return result;
+  };
+  CUevent timed = nullptr, untimed = nullptr;
+  ok(cuEventCreate(&timed, CU_EVENT_DEFAULT));
+  ok(cuEventCreate(&untimed, CU_EVENT_DISABLE_TIMING));
+  ok(cuEventRecord(timed, gpu.stream));
+  ok(cuEventRecord(untimed, gpu.stream));
+  CHECK(elapsed(timed, timed) == CUDA_ERROR_NOT_READY);
+  ok(gpu.wait());
+  ok(elapsed(timed, timed));
+  CHECK(elapsed(timed, untimed) == CUDA_ERROR_INVALID_HANDLE);
+  expect_fault("no timing");
+}
+
 TEST_CASE("a graph replays what was captured, forks included") {
   Gpu gpu;
   CUfunction add = gpu.load(add_kernel);

@@ -124,10 +124,8 @@ CUresult cuEventQuery(CUevent handle) {
   });
 }
 
-// cuda.h gives this name to a newer symbol of the same type. Drivers have both.
-#undef cuEventElapsedTime
-extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-  return enter(__func__, [&](Driver& driver) {
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return enter("cuEventElapsedTime", [&](Driver& driver) {
     const auto time_of = [&](CUevent handle) {
       const std::shared_ptr<double>& time = driver.events[handle]->time;
       const bool is_reached = marker_of_event(driver, handle).is_reached();
@@ -138,3 +136,11 @@ extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUeve
     required(milliseconds) = static_cast<float>(time_of(end) - time_of(start));
   });
 }
+
+// Where cuda.h has given the name to a newer symbol, drivers have both.
+#ifdef cuEventElapsedTime
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return cuEventElapsedTime_v2(milliseconds, start, end);
+}
+#endif
