@@ -3,6 +3,8 @@
 
 #include <sinter/jit/lower_reduction.hpp>
 
+#include <algorithm>
+
 namespace sinter::jit {
 
 /// Nodes of shape (..., m, k) and (..., k, n), multiplied into `shape`.
@@ -25,7 +27,9 @@ inline int lower_product(Graph& graph, int a, int b, const Shape& shape, const T
     b = spread(b, k, n);
   }
 
-  if ((dtype == DType::f32 && target.gemm_f32) || (dtype == DType::f64 && target.gemm_f64)) {
+  // With a vector there is no reuse for a GPU's library to exploit, and a kernel fuses with its neighbours.
+  const bool is_thin = target.kind == Target::Kind::cuda && std::min({m, n, k}) == 1;
+  if (!is_thin && ((dtype == DType::f32 && target.gemm_f32) || (dtype == DType::f64 && target.gemm_f64))) {
     const ir::Ids operands{graph.reshape(a, {count, m, k}), graph.reshape(b, {count, k, n})};
     return graph.reshape(graph.add({Node::Kind::product, dtype, {count, m, n}, operands}), shape);
   }

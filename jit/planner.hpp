@@ -7,6 +7,7 @@
 #include <sinter/jit/cpu/entry.hpp>
 #include <sinter/jit/cuda/codegen.hpp>
 #include <sinter/jit/cuda/entry.hpp>
+#include <sinter/jit/epilogue.hpp>
 #include <sinter/jit/fuse.hpp>
 #include <sinter/jit/lower.hpp>
 #include <sinter/jit/memory.hpp>
@@ -49,6 +50,7 @@ inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
   if (target.deterministic && target.kind == Target::Kind::cuda) graph = with_ordered_scatters(graph);
   Staged staged = Staging(graph, inputs, target).run();
   Fuser(staged, target).run();
+  if (target.kind == Target::Kind::cuda) fold_biases(staged);
 
   Plan plan;
   std::vector<std::optional<Listing>> listings;

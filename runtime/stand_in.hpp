@@ -44,6 +44,7 @@ class StandIn final : public Backend {
 
   void launch(KernelHandle, const jit::Grid&, std::span<const ir::Word>) override {}
   void gemm(const jit::Gemm&, const void*, const void*, void*) override {}
+  void gemm_plus_bias(const jit::Gemm&, const void*, const void*, const void*, void*) override {}
   void convolve(const jit::Convolution&, const void*, const void*, void*) override {}
 
  private:
