@@ -23,7 +23,7 @@ std::vector<OwnFlag> all_flags(const Recipe& recipe) {
   flags.insert(
       flags.end(),
       {
-          {"data", "Read the data set from DIR (default: where Debian installs it)", "DIR"},
+          {"data", recipe.data, "DIR"},
           {"epochs", "Passes over the training set", "N", text(recipe.epochs)},
           {"steps", "Train for N steps in all, whatever --epochs says", "N"},
           {"batch", "Examples in each step", "N", text(recipe.batch)},
@@ -86,6 +86,7 @@ Flags read_flags(const std::string& program, const Recipe& recipe, const cxxopts
   constexpr std::int64_t most = 1'000'000'000;  // The product of two cannot overflow.
   flags.program = program;
   flags.unit = recipe.unit;
+  flags.held_out = recipe.held_out;
   flags.epochs = flags.integer("epochs", 0, most);
   flags.batch = flags.integer("batch", 1, most);
   if (flags.has("steps")) flags.steps = flags.integer("steps", 0, most);

@@ -24,10 +24,12 @@ struct Recipe {
   std::int64_t epochs = 1, batch = 1;
   std::vector<OwnFlag> flags{};
   std::string unit = "examples";  ///< What its speed is counted in.
+  std::string data = "Read the data set from DIR (default: where Debian installs it)";  ///< Help for --data.
+  std::string held_out = "test";  ///< The part of the data that its result is from.
 };
 
 struct Flags {
-  std::string program, unit;
+  std::string program, unit, held_out;
   std::int64_t epochs = 1, batch = 1;
   std::optional<std::int64_t> steps;              ///< Takes the place of `epochs`.
   std::optional<std::int64_t> stop_after;         ///< Steps of this run.

@@ -5,15 +5,11 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <stdexcept>
 #include <vector>
 
-namespace samples {
+#include "stream.hpp"
 
-/// A data set is missing, or is not what it should be.
-struct DataError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+namespace samples {
 
 struct ByteArray {
   sinter::Shape shape;

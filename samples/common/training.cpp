@@ -32,9 +32,9 @@ void load_model(const Flags& flags, const Parts& model) {
   sinter::detail::load_contents(flags.checkpoint, model);
 }
 
-Training::Training(const Flags& flags, std::int64_t examples, Parts parts)
+Training::Training(const Flags& flags, std::int64_t examples, std::int64_t per_step, Parts parts)
     : flags_(flags),
-      loader_(loader_for(examples, flags.batch)),
+      loader_(loader_for(examples, per_step)),
       parts_(std::move(parts)),
       steps_(flags.steps.value_or(flags.epochs * loader_.batches_per_epoch())) {
   parts_.add_section(loader_);
@@ -120,7 +120,7 @@ void Training::draw_curve() const {
 
 void Training::report(const std::string& metric, double value, const std::vector<double>& members) const {
   const auto line = [&](double figure) {
-    return text("test ", metric, ' ', std::fixed, std::setprecision(4), figure, '\n');
+    return text(flags_.held_out, ' ', metric, ' ', std::fixed, std::setprecision(4), figure, '\n');
   };
   std::string list;
   for (std::size_t i = 0; i < members.size(); ++i) {

@@ -5,6 +5,7 @@
 #include <sinter/io/contents.hpp>
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -26,13 +27,22 @@ using Parts = sinter::detail::Contents;
 /// Takes the model alone from the checkpoint.
 void load_model(const Flags& flags, const Parts& model);
 
+/// How many batches a sample has made in advance, say of sentences of one length. Each step is dealt the
+/// index of one.
+struct ReadyBatches {
+  std::size_t count;
+};
+
 class Training {
  public:
   /// Resumes `parts`, a model and its optimizers, from the checkpoint if there is one. They are saved to it
   /// when training ends, for whatever reason but an error.
   template <class... Modules>
   Training(const Flags& flags, std::int64_t examples, Modules&... parts)
-      : Training(flags, examples, Parts(parts...)) {}
+      : Training(flags, examples, flags.batch, Parts(parts...)) {}
+  template <class... Modules>
+  Training(const Flags& flags, ReadyBatches batches, Modules&... parts)
+      : Training(flags, static_cast<std::int64_t>(batches.count), 1, Parts(parts...)) {}
 
   /// How many steps have been done since training first began, and how many it has in all.
   [[nodiscard]] std::int64_t step() const { return step_; }
@@ -55,7 +65,7 @@ class Training {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Training(const Flags& flags, std::int64_t examples, Parts parts);
+  Training(const Flags& flags, std::int64_t examples, std::int64_t per_step, Parts parts);
 
   void announce() const;
   void show(const sinter::Tensor<>& loss);
