@@ -21,3 +21,5 @@ foreach(sample mlp cnn vae ensemble)
   add_executable(${sample} ${sample}.cpp)
   target_link_libraries(${sample} PRIVATE sample-common)
 endforeach()
+
+add_subdirectory(text)
