@@ -144,13 +144,24 @@ Prepared broadcast_reduce(double scale) {
       repeat([](const Tensors& x) { return Tensors{sum(tanh(x[0] * x[1] + x[2]), {1, 3})}; }, inputs, 0).run};
 }
 
+Tensor<> hundred_sigmoids(Tensor<> x) {
+  for (int i = 0; i < 100; ++i) x = sigmoid(x);
+  return sum(x);
+}
+
 Prepared sigmoid_chain(double /*scale*/) {
-  const auto forward = [](const Tensors& x) {
-    Tensor<> y = x[0];
-    for (int i = 0; i < 100; ++i) y = sigmoid(y);
-    return Tensors{sum(y)};
-  };
-  return {both_passes(forward, {{5}}, {Shape{}}).run};
+  return {
+      both_passes([](const Tensors& x) { return Tensors{hundred_sigmoids(x[0])}; }, {{5}}, {Shape{}}).run};
+}
+
+/// Builds, runs and differentiates the graph anew each time: the cost of a node.
+Prepared sigmoid_chain_uncompiled(double /*scale*/) {
+  return {[x = std::make_shared<Parameter<>>(normal({5}))](int repeats) {
+    for (int i = 0; i < repeats; ++i) {
+      const auto [total, grads] = value_and_grad(*x, [&] { return hundred_sigmoids(*x); });
+      eval(total, grads[*x]);
+    }
+  }};
 }
 
 Prepared softmax_rows(std::int64_t rows, std::int64_t width) {
@@ -168,6 +179,7 @@ std::vector<Workload> kernel_workloads() {
           {"adam", at_whole_scale<adam>},
           {"broadcast_reduce", at_whole_scale<broadcast_reduce>},
           {"sigmoid_chain", at_whole_scale<sigmoid_chain>},
+          {"sigmoid_chain_uncompiled", at_whole_scale<sigmoid_chain_uncompiled>},
           {"softmax_8", softmax_of_width<8>},
           {"softmax_33", softmax_of_width<33>},
           {"softmax_128", softmax_of_width<128>},
