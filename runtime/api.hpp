@@ -77,9 +77,10 @@ using RoutineRef = std::shared_ptr<Routine>;
 /// `joint` is what `autodiff::differentiate` made of a statement. The result is never destroyed.
 const RoutineRef& define_statement(const ir::ProgramView& joint);
 ValueRef run_statement(const RoutineRef& statement, Values leaves, std::span<const ir::Attribute> attributes,
-                       const Shape& shape, ir::Location at);
+                       ir::Location at);
 std::string explain(const RoutineRef& statement, Values leaves, std::span<const ir::Attribute> attributes);
 ValueRef concatenate(Values parts, std::int64_t axis, ir::Location at);
+ValueRef add_all(Values terms, ir::Location at);
 
 /// What makes one random tensor differ from every other: two int64 scalars.
 struct RandomKey {

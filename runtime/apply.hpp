@@ -3,7 +3,7 @@
 // halves as ordinary routines, which is all that higher derivatives need.
 #pragma once
 
-#include <sinter/runtime/rows/lookups.hpp>
+#include <sinter/runtime/halves.hpp>
 #include <sinter/runtime/scheduler.hpp>
 #include <sinter/runtime/tape.hpp>
 #include <sinter/runtime/trace.hpp>
@@ -49,99 +49,72 @@ inline std::optional<Device> common_device(const Values& inputs, ir::Location at
   return device;
 }
 
-inline Values apply_untaped(Application application) {
-  const std::optional<Device> device = common_device(application.inputs, application.at);
-  if (context.trace != nullptr) return context.trace->append(application, device);
-  for (const ValueRef& input : application.inputs) require_concrete(input, application.at);
-  return defer(std::move(application), device ? *device : default_device());
+inline Values apply_untaped(Operation operation, Values inputs, ir::Location at = {}) {
+  const std::optional<Device> device = common_device(inputs, at);
+  if (context.trace != nullptr) return context.trace->append(operation, inputs, device, at);
+  for (const ValueRef& input : inputs) require_concrete(input, at);
+  return defer({std::move(operation), std::move(inputs), device ? *device : default_device()});
 }
 
-inline Values apply(Application application, Tape* tape = context.tape);
+inline Values apply(Operation operation, Values inputs, ir::Location at, Tape* tape);
 
-/// Runs the backward half with the gradients that have arrived. An input that none of them reaches gets null.
-inline Values pull_back(Application backward, const Derivative& derivative, const Values& upstream) {
-  ir::Flags arrives, is_missing;
-  for (std::size_t i = 0; i < backward.inputs.size(); ++i) {
-    const autodiff::Split::Source& source = derivative.sources[i];
-    const bool is_upstream = source.from == autodiff::Split::Source::From::upstream;
-    arrives.push_back(is_upstream && upstream[static_cast<std::size_t>(source.index)]);
-    is_missing.push_back(is_upstream && !arrives.back());
-    if (arrives.back()) backward.inputs[i] = upstream[static_cast<std::size_t>(source.index)];
-  }
-  if (std::find(is_missing.begin(), is_missing.end(), true) == is_missing.end())
-    return apply(std::move(backward));
-
-  const Routine::Remainder remainder = backward.routine->without_gradients(arrives, is_missing);
-  const std::vector<Shape> shapes = std::exchange(backward.shapes, {});
-  for (const int output : remainder.outputs)
-    backward.shapes.push_back(shapes[static_cast<std::size_t>(output)]);
-  backward.routine = remainder.routine;
-  Values gradients(shapes.size());
-  if (remainder.outputs.empty()) return gradients;
-  const int* output = remainder.outputs.begin();
-  for (ValueRef& gradient : apply(std::move(backward)))
-    gradients[static_cast<std::size_t>(*output++)] = std::move(gradient);
-  return gradients;
-}
-
-/// Runs the forward half of `derivative` in the scopes outside `tape`, and leaves the backward half on it.
-inline Values apply_recorded(Application forward, const std::shared_ptr<const Derivative>& derivative,
+/// Runs the forward half in the scopes outside `tape`, and leaves on it what the backward half will need.
+inline Values apply_recorded(Operation whole, std::shared_ptr<Halves> halves, Values inputs, ir::Location at,
                              Tape& tape) {
-  using From = autodiff::Split::Source::From;
-  const std::size_t output_count = forward.shapes.size();
-  Application backward{derivative->backward, {}, forward.attributes, {}, forward.at};
+  const std::vector<autodiff::Split::Source>& sources = halves->derivative->sources;
+  const std::size_t output_count = whole.form->outputs.size();
   ir::Ids reached;
-  for (const int input : derivative->reached) {
-    reached.push_back(tape.number_of(forward.inputs[static_cast<std::size_t>(input)]));
-    backward.shapes.push_back(forward.inputs[static_cast<std::size_t>(input)]->shape);
-  }
-
-  if (derivative->forward) {
-    forward.routine = derivative->forward;
-    const ir::Program& program = forward.routine->program;
-    const ir::Inference shapes(program, shapes_of(forward.inputs), forward.attributes);
-    forward.shapes.clear();
-    for (const int id : program.outputs) forward.shapes.push_back(shapes.shape(id));
-  }
-  const Values inputs = forward.inputs;
-  Values outputs = apply(std::move(forward), tape.outer);
-
-  // Where only a shape is needed, or the gradient has yet to come, a number holds the place.
-  for (const auto& [from, index, shape_only] : derivative->sources) {
-    const ValueRef& value = (from == From::input ? inputs : outputs)[static_cast<std::size_t>(index)];
-    backward.inputs.push_back(shape_only || from == From::upstream ? portable(value->shape, value->dtype)
-                                                                   : value);
-  }
-  if (tape.tables > 0) split_lookups(backward, reached, tape);
+  for (const int input : halves->derivative->reached)
+    reached.push_back(tape.number_of(inputs[static_cast<std::size_t>(input)]));
+  Values kept(sources.size());
+  const auto keep = [&](Halves::From from, const Values& values) {
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (sources[i].from == from && !sources[i].shape_only)
+        kept[i] = values[static_cast<std::size_t>(sources[i].index)];
+    }
+  };
+  keep(Halves::From::input, inputs);
+  if (halves->forward.routine) whole = halves->forward;
+  Values outputs = apply(std::move(whole), std::move(inputs), at, tape.outer);
+  keep(Halves::From::output, outputs);
   outputs.resize(output_count);
-  tape.record(reached, outputs, [derivative, backward = std::move(backward)](const Values& upstream) {
-    return pull_back(backward, *derivative, upstream);
-  });
+
+  Tape::Entry& entry = tape.record(std::move(reached), outputs);
+  entry.halves = std::move(halves);
+  entry.kept = std::move(kept);
+  entry.at = at;
   return outputs;
 }
 
-inline Values apply(Application application, Tape* tape) {
+inline Values apply(Operation operation, Values inputs, ir::Location at, Tape* tape) {
   for (; tape != nullptr; tape = tape->outer) {
     ir::Flags wanted;
-    for (const ValueRef& input : application.inputs) wanted.push_back(tape->number_of(input) != ir::none);
+    for (const ValueRef& input : inputs) wanted.push_back(tape->number_of(input) != ir::none);
     if (std::find(wanted.begin(), wanted.end(), true) == wanted.end()) continue;
-    const std::shared_ptr<const Derivative> derivative = application.routine->derivative(wanted);
-    if (!derivative->reached.empty()) return apply_recorded(std::move(application), derivative, *tape);
+    std::shared_ptr<Halves> halves = halves_of(operation, wanted);
+    if (!halves->derivative->reached.empty())
+      return apply_recorded(std::move(operation), std::move(halves), std::move(inputs), at, *tape);
   }
-  return apply_untaped(std::move(application));
+  return apply_untaped(std::move(operation), std::move(inputs), at);
+}
+
+inline Values apply(RoutineRef routine, Values inputs, std::span<const ir::Attribute> attributes = {},
+                    ir::Location at = {}) {
+  Operation operation = operation_of(std::move(routine), inputs, attributes);
+  return apply(std::move(operation), std::move(inputs), at, context.tape);
 }
 
 /// The same elements under a new identity, which only the scopes from `tape` outwards can trace back.
 inline ValueRef alias(const ValueRef& value, Tape* tape) {
-  const RoutineRef routine = builtin_routine(value->dtype, 1, [](auto x) { return x[0]; });
-  return apply({routine, {value}, {}, {value->shape}, {}}, tape)[0];
+  return apply(identity_of(*value), {value}, {}, tape)[0];
 }
 
 inline ValueRef add(ValueRef a, ValueRef b) {
-  Application sum{builtin_routine(a->dtype, 2, [](auto x) { return x[0] + x[1]; }), {}, {}, {a->shape}, {}};
-  sum.inputs.push_back(std::move(a));
-  sum.inputs.push_back(std::move(b));
-  return apply(std::move(sum))[0];
+  Values both(2);
+  both[0] = std::move(a);
+  both[1] = std::move(b);
+  Operation addition = addition_of(*both[0]);
+  return std::move(apply(std::move(addition), std::move(both), {}, context.tape)[0]);
 }
 
 }  // namespace sinter::runtime

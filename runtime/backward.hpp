@@ -1,8 +1,8 @@
-// Gradient scopes, and the reverse sweep over what they recorded.
+// Gradient scopes, and the gradients of what they watch.
 #pragma once
 
-#include <sinter/runtime/apply.hpp>
 #include <sinter/runtime/rows/packing.hpp>
+#include <sinter/runtime/sweep.hpp>
 
 #include <algorithm>
 #include <map>
@@ -34,35 +34,11 @@ SINTER_DEFINITION void GradientScope::watch(const VariableRef& variable) {
   tape_->roots.push_back(number);
 }
 
-/// The gradients that are left when the sweep is over, by number.
-inline Values sweep(const Tape& tape, std::span<const ValueRef> outputs, std::span<const ValueRef> upstream) {
-  Values gradients(static_cast<std::size_t>(tape.count));
-  const auto accumulate = [&](int number, ValueRef part) {
-    if (number == ir::none || !part) return;
-    ValueRef& total = gradients[static_cast<std::size_t>(number)];
-    total = total ? add(std::move(total), std::move(part)) : std::move(part);
-  };
-  for (std::size_t i = 0; i < outputs.size(); ++i) accumulate(tape.number_of(outputs[i]), upstream[i]);
-
-  for (auto entry = tape.entries.rbegin(); entry != tape.entries.rend(); ++entry) {
-    Values arriving;
-    for (const int number : entry->outputs) {
-      arriving.push_back(number == ir::none ? nullptr
-                                            : std::move(gradients[static_cast<std::size_t>(number)]));
-    }
-    if (std::all_of(arriving.begin(), arriving.end(), std::logical_not<>())) continue;
-    Values leaving = entry->pull_back(arriving);
-    for (int i = 0; i < entry->inputs.size(); ++i)
-      accumulate(entry->inputs[i], std::move(leaving[static_cast<std::size_t>(i)]));
-  }
-  return gradients;
-}
-
 SINTER_DEFINITION Values backward(const Tape& tape, std::span<const ValueRef> outputs,
                                   std::span<const ValueRef> upstream) {
-  const Values gradients = sweep(tape, outputs, upstream);
+  ReverseSweep sweep(tape, outputs, upstream);
   Values result;
-  for (const int root : tape.roots) result.push_back(gradients[static_cast<std::size_t>(root)]);
+  for (const int root : tape.roots) result.push_back(sweep.gradient(root));
   return result;
 }
 
@@ -71,30 +47,26 @@ SINTER_DEFINITION void keep_rows(Tape& tape) { tape.tables = tape.outer == nullp
 
 SINTER_DEFINITION std::vector<Rows> backward_to_rows(const Tape& tape, const ValueRef& loss) {
   const ValueRef one = filled(loss->shape, loss->dtype, ir::literal_word(loss->dtype, 1), loss->device);
-  const Values gradients = sweep(tape, {&loss, 1}, {&one, 1});
-  const auto gradient_of = [&](int number) { return gradients[static_cast<std::size_t>(number)]; };
-  // While it is pending, the loss holds the tables, which could then not be updated in place.
-  if (!tape.lookups.empty() && context.trace == nullptr) {
+  ReverseSweep sweep(tape, {&loss, 1}, {&one, 1});
+  // While it is pending, the loss holds the tables, which could then not be updated in place. Everything else
+  // is computed with it, so that it all runs in the same batches.
+  if (!sweep.lookups.empty() && context.trace == nullptr) {
+    Values all{loss};
+    for (const int root : tape.roots) {
+      if (sweep.gradient(root)) all.push_back(sweep.gradient(root));
+    }
+    for (const auto& [number, table] : sweep.lookups) {
+      for (const Rows& part : table.parts) all.insert(all.end(), {part.values, part.indices});
+    }
     const auto lock = lock_devices();
-    compute({&loss, 1});
-  }
-
-  struct Table {
-    Shape shape;
-    std::vector<Rows> parts;
-  };
-  std::map<int, Table> tables;
-  for (const Tape::Lookup& lookup : tape.lookups) {
-    if (!gradient_of(lookup.values)) continue;
-    tables[lookup.table].shape = lookup.shape;
-    tables[lookup.table].parts.push_back({gradient_of(lookup.values), gradient_of(lookup.indices)});
+    compute(all);
   }
 
   std::vector<Rows> result;
   for (const int root : tape.roots) {
-    Rows& gradient = result.emplace_back(Rows{gradient_of(root)});
-    const auto found = tables.find(root);
-    if (found == tables.end()) continue;
+    Rows& gradient = result.emplace_back(Rows{sweep.gradient(root)});
+    const auto found = sweep.lookups.find(root);
+    if (found == sweep.lookups.end()) continue;
     const auto& [shape, parts] = found->second;
     const Rows rows = join_rows(parts, shape);
     gradient = gradient.values ? Rows{add(gradient.values, sum_rows(rows, shape))} : rows;

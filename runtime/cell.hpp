@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/runtime/api.hpp>
+#include <sinter/runtime/form.hpp>
 #include <sinter/runtime/modes.hpp>
 #include <sinter/runtime/storage.hpp>
 
@@ -18,20 +19,18 @@ inline std::uint64_t next_serial() {
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
-/// One use of a routine.
-struct Application {
-  RoutineRef routine;
+/// An operation, and all that it takes to run it.
+struct Work : Operation {
   Values inputs;
-  std::vector<ir::Attribute> attributes;
-  std::vector<Shape> shapes;  ///< Of its outputs.
-  ir::Location at;
+  Device device;
+  Modes modes{};
 };
 
 struct Cell;
 
-/// An application that has yet to run. Its outputs own it, and it owns its inputs.
-struct Node : Application {
-  Node(Application application, Device on) : Application(std::move(application)), device(on) {}
+/// Work that has yet to run. Its outputs own it, and it owns its inputs.
+struct Node : Work {
+  explicit Node(Work work) : Work(std::move(work)) {}
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
@@ -50,11 +49,20 @@ struct Node : Application {
     doomed = nullptr;
   }
 
-  Device device;
-  Modes modes;
+  /// Makes an output computed, if anything still wants it.
+  void deliver(std::size_t output, Storage storage);
+
+  void deliver(std::vector<Storage> results) {
+    for (std::size_t i = 0; i < results.size(); ++i) deliver(i, std::move(results[i]));
+  }
+
   std::vector<std::weak_ptr<Cell>> outputs;
   std::uint64_t serial = next_serial();  ///< Orders nodes as the program made them.
+  bool sums = false;  ///< It has many sets of inputs, and its one output is the sum of the results for all.
+
+  // For the scheduler.
   std::uint64_t last_visit = 0;
+  int place = 0;
 };
 
 /// Pending if it has a `node`, a stand-in if it has a `trace`, and otherwise computed.
@@ -65,11 +73,21 @@ struct Cell : Value {
   bool is_portable = false;              ///< Belongs to no device.
   std::uint64_t trace = 0;               ///< The serial of the trace that it is a value of.
   int symbol = ir::none;                 ///< Its instruction in that trace.
+  std::uint64_t tape = 0;                ///< The serial of the first tape to follow it.
+  int number = ir::none;                 ///< Its number on that tape.
+  std::atomic<bool> is_weight = false;   ///< It has been a variable's value, so many nodes may share it.
 
   // Once the cell is shared, these two need `lock_devices`.
   std::shared_ptr<Node> node;
   Storage storage;
 };
+
+inline void Node::deliver(std::size_t output, Storage storage) {
+  if (const std::shared_ptr<Cell> cell = outputs[output].lock()) {
+    cell->storage = std::move(storage);
+    cell->node.reset();
+  }
+}
 
 inline Cell& cell_of(const ValueRef& value) { return static_cast<Cell&>(*value); }
 

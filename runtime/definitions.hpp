@@ -6,7 +6,7 @@
 #include <sinter/runtime/explain.hpp>
 #include <sinter/runtime/host_data.hpp>
 #include <sinter/runtime/random.hpp>
-#include <sinter/runtime/scan.hpp>
+#include <sinter/runtime/scan/scan.hpp>
 #include <sinter/runtime/set_modes.hpp>
 #include <sinter/runtime/statement.hpp>
 #include <sinter/runtime/transforms.hpp>

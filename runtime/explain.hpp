@@ -21,29 +21,29 @@ inline std::string describe(const jit::Convolution& c) {
 
 SINTER_DEFINITION std::string explain(const RoutineRef& statement, Values leaves,
                                       std::span<const ir::Attribute> attributes) {
-  const Application application = merge_equal_leaves(statement, std::move(leaves), attributes);
-  const Device device = common_device(application.inputs, {}).value_or(default_device());
+  const Device device = common_device(leaves, {}).value_or(default_device());
+  const Work work{merge_equal_leaves(statement, leaves, attributes), leaves, device};
   const auto lock = lock_devices();
 
   std::string report;
   const auto input_name = [&](int slot) {
-    const Cell& leaf = cell_of(application.inputs[static_cast<std::size_t>(slot)]);
+    const Cell& leaf = cell_of(work.inputs[static_cast<std::size_t>(slot)]);
     if (!leaf.is_portable || leaf.trace != 0) return ir::text('x', slot);
     return ir::shortest(leaf.dtype, leaf.storage.fill);
   };
   for (const std::string& line :
-       ir::formula_lines(application.routine->program, input_name, [](int) { return "y = "; })) {
+       ir::formula_lines(work.routine->program, input_name, [](int) { return "y = "; })) {
     report += line + '\n';
   }
-  for (std::size_t slot = 0; slot < application.inputs.size(); ++slot) {
-    const Cell& leaf = cell_of(application.inputs[slot]);
+  for (std::size_t slot = 0; slot < work.inputs.size(); ++slot) {
+    const Cell& leaf = cell_of(work.inputs[slot]);
     if (!leaf.is_portable)
       report += ir::text("  x", slot, ": ", ir::name_of(leaf.dtype), ' ', leaf.shape, '\n');
   }
   if (device.kind() == Device::Kind::reference)
     return report + "The reference device interprets it, one op at a time.\n";
 
-  const jit::Plan plan = plan_for(application, device);
+  const jit::Plan plan = plan_for(work, device);
   report +=
       ir::text("On ", device, ": ", plan.steps.size(), plan.steps.size() == 1 ? " step and " : " steps and ",
                plan.arena_bytes, " bytes of temporaries.\n");

@@ -13,6 +13,8 @@
 namespace sinter::runtime {
 
 using Key = std::vector<std::int64_t>;
+/// For the lookups that are made for each node, which must not allocate.
+using ShortKey = ir::SmallVector<std::int64_t, 32>;
 
 template <class T>
 class LruCache {
@@ -20,7 +22,8 @@ class LruCache {
   explicit LruCache(std::size_t capacity) : capacity_(capacity) {}
 
   /// The entry for `key`, made as `T{}` if there is none. The reference lasts until the next call.
-  T& operator[](const Key& key) {
+  template <class Numbers = Key>
+  T& operator[](const Numbers& key) {
     auto found = entries_.find(key);
     if (found == entries_.end()) {
       // A linear search is cheap beside whatever the miss is about to cost.
@@ -29,7 +32,7 @@ class LruCache {
       };
       if (entries_.size() == capacity_)
         entries_.erase(std::min_element(entries_.begin(), entries_.end(), is_staler));
-      found = entries_.try_emplace(key).first;
+      found = entries_.try_emplace(Key(key.begin(), key.end())).first;
     }
     found->second.last_use = ++clock_;
     return found->second.value;
@@ -41,9 +44,19 @@ class LruCache {
     std::uint64_t last_use = 0;
   };
 
+  /// Lets any range of numbers find a `Key`.
+  struct AsKey : ir::IntsHash {
+    using is_transparent = void;
+    using ir::IntsHash::operator();
+
+    bool operator()(const auto& a, const auto& b) const {
+      return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    }
+  };
+
   std::size_t capacity_;
   std::uint64_t clock_ = 0;
-  std::unordered_map<Key, Entry, ir::IntsHash> entries_;
+  std::unordered_map<Key, Entry, AsKey, AsKey> entries_;
 };
 
 }  // namespace sinter::runtime

@@ -18,10 +18,19 @@ inline std::atomic<bool>& tf32_mode() {
   return mode;
 }
 
+inline std::atomic<bool>& batching_mode() {
+  static std::atomic<bool> mode{
+      jit::system::flag("SINTER_BATCHING", true, "run statements that are alike together")};
+  return mode;
+}
+
 /// A node notes them when it is made, so that it does not matter when it runs.
 struct Modes {
   bool deterministic = deterministic_mode();
   bool tf32 = tf32_mode();
+  bool batches = batching_mode();
+
+  bool operator==(const Modes&) const = default;
 };
 
 }  // namespace sinter::runtime

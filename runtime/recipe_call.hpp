@@ -37,8 +37,9 @@ inline Recipe trace_function(const Values& arguments, const Traceable& function,
 /// The routine's inputs for one call.
 inline Values gather_inputs(const Recipe& recipe, Values arguments) {
   // A GPU replays its kernels with the arguments that it recorded, so numbers that change go in memory.
+  // A call inside a gradient scope is one node among many, and its batch uploads all their numbers at once.
   const auto changing = [&](ValueRef value) {
-    const bool is_number = cell_of(value).is_portable && context.trace == nullptr;
+    const bool is_number = cell_of(value).is_portable && context.trace == nullptr && context.tape == nullptr;
     if (!is_number || recipe.device->kind() != Device::Kind::cuda) return value;
     return upload({}, value->dtype, &cell_of(value).storage.fill, *recipe.device);
   };
@@ -69,8 +70,7 @@ inline Values gather_inputs(const Recipe& recipe, Values arguments) {
 /// Applies the routine, makes its writes, and returns its results.
 inline Outcome call_recipe(const Recipe& recipe, Values inputs) {
   Values outputs;
-  if (!recipe.shapes.empty())
-    outputs = apply({recipe.routine, std::move(inputs), recipe.attributes, recipe.shapes, {}});
+  if (!recipe.shapes.empty()) outputs = apply(recipe.routine, std::move(inputs), recipe.attributes);
   std::vector<VariableRef> written;
   written.reserve(recipe.writes.size());
   for (const std::weak_ptr<Variable>& variable : recipe.writes) written.push_back(variable.lock());

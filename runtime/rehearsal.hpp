@@ -27,20 +27,20 @@ inline void copy_elements(const Storage& to, const Storage& from, const Shape& s
 }
 
 /// The host's own kernels give the values. The stand-in's plan gives their layouts, on which the kernels of
-/// later nodes depend. `run(node, device)` plans and runs for a device's back end.
+/// later nodes depend. `run(work, device)` plans and runs for a device's back end.
 template <class Run>
-std::vector<Storage> rehearse(const Node& node, const Run& run) {
+std::vector<Storage> rehearse(const Work& work, const Run& run) {
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a second owner keeps them from being
   // overwritten.
-  const Values inputs = node.inputs;
-  std::vector<Storage> results = run(node, node.device);
-  const std::vector<Storage> values = run(node, Device::reference());  // Its back end is the host's.
+  const Values inputs = work.inputs;
+  std::vector<Storage> results = run(work, work.device);
+  const std::vector<Storage> values = run(work, Device::reference());  // Its back end is the host's.
   for (std::size_t i = 0; i < results.size(); ++i) {
     const auto is_viewed = [&](const ValueRef& input) {
       return cell_of(input).storage.block == results[i].block;
     };
     if (results[i].block && std::none_of(inputs.begin(), inputs.end(), is_viewed))
-      copy_elements(results[i], values[i], node.shapes[i], node.routine->output_type(i));
+      copy_elements(results[i], values[i], work.form->outputs[i], work.routine->output_type(i));
   }
   return results;
 }

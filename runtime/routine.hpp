@@ -8,7 +8,7 @@
 #include <sinter/runtime/lru_cache.hpp>
 
 #include <algorithm>
-#include <map>
+#include <array>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -16,7 +16,7 @@
 
 namespace sinter::runtime {
 
-class Executable;
+struct Form;
 
 /// The two halves of a routine's derivative with respect to some of its inputs.
 struct Derivative {
@@ -62,33 +62,12 @@ class Routine {
                           split.reached});
   }
 
-  /// A backward routine's remainder, and which of its outputs that gives, when some upstream gradients are
-  /// missing.
-  struct Remainder {
-    RoutineRef routine;
-    ir::Ids outputs;
-  };
-
-  Remainder without_gradients(const ir::Flags& arrives, const ir::Flags& is_missing) {
+  /// The form that is known by this key, or else the one that `make` gives.
+  template <class Make>
+  std::shared_ptr<Form> form(const ShortKey& key, const Make& make) {
     const std::lock_guard lock(mutex_);
-    Remainder& cached = remainders_[Key(is_missing.begin(), is_missing.end())];
-    if (cached.routine) return cached;
-    ir::Program rest = autodiff::without_gradients(program, arrives, is_missing);
-    const ir::Ids all = std::exchange(rest.outputs, {});
-    for (int i = 0; i < all.size(); ++i) {
-      if (all[i] == ir::none) continue;
-      rest.outputs.push_back(all[i]);
-      cached.outputs.push_back(i);
-    }
-    cached.routine = std::make_shared<Routine>(std::move(rest));
-    return cached;
-  }
-
-  /// The routine that gives these of the program's instructions instead.
-  RoutineRef with_outputs(const ir::Ids& outputs) {
-    const std::lock_guard lock(mutex_);
-    RoutineRef& cached = by_outputs_[Key(outputs.begin(), outputs.end())];
-    if (!cached) cached = std::make_shared<Routine>(ir::prune(program, outputs));
+    std::shared_ptr<Form>& cached = forms_[key];
+    if (!cached) cached = make();
     return cached;
   }
 
@@ -101,7 +80,6 @@ class Routine {
   }
 
   const ir::Program program;
-  LruCache<std::shared_ptr<Executable>> executables{128};  ///< Needs `lock_devices`.
 
  private:
   [[nodiscard]] RoutineRef merge(const Key& aliases) const {
@@ -145,8 +123,8 @@ class Routine {
   std::mutex mutex_;
   std::optional<ir::Program> joint_, expanded_;
   LruCache<std::shared_ptr<const Derivative>> derivatives_{64};
-  LruCache<RoutineRef> merged_{64}, by_outputs_{64};
-  LruCache<Remainder> remainders_{64};
+  LruCache<RoutineRef> merged_{64};
+  LruCache<std::shared_ptr<Form>> forms_{128};
 };
 
 /// The routine that `build` makes of `inputs` symbols of one type. There is one for each `Build` and
@@ -159,7 +137,7 @@ RoutineRef builtin_routine(ir::DType dtype, int inputs, Build build) {
   };
   static Registry& registry = *new Registry;
   const std::lock_guard lock(registry.mutex);
-  RoutineRef& routine = registry.routines[{static_cast<std::int64_t>(dtype), inputs}];
+  RoutineRef& routine = registry.routines[std::array{static_cast<int>(dtype), inputs}];
   if (routine) return routine;
   ir::Builder builder;
   std::vector<Symbol> symbols;

@@ -1,122 +1,64 @@
 // Runs pending nodes: when a value is read, or when too many have piled up.
 #pragma once
 
-#include <sinter/jit/planner.hpp>
-#include <sinter/runtime/executable.hpp>
-#include <sinter/runtime/interpreter.hpp>
-#include <sinter/runtime/rehearsal.hpp>
-#include <sinter/runtime/routine.hpp>
+#include <sinter/runtime/batch/agenda.hpp>
+#include <sinter/runtime/batch/sums.hpp>
 
 #include <algorithm>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace sinter::runtime {
 
-inline std::vector<Shape> shapes_of(const Values& values) {
-  std::vector<Shape> shapes;
-  shapes.reserve(values.size());
-  for (const ValueRef& value : values) shapes.push_back(value->shape);
-  return shapes;
+using Nodes = std::vector<std::shared_ptr<Node>>;
+
+inline bool is_older(const std::shared_ptr<Node>& a, const std::shared_ptr<Node>& b) {
+  return a->serial < b->serial;
 }
 
-inline bool is_aligned(const Cell& cell) {
-  return cell.storage.layout.offset * ir::size_of(cell.dtype) % 16 == 0;
-}
-
-/// Inputs that are still pending are taken to be dense.
-inline jit::Plan plan_for(const Application& application, Device device, Modes modes = {}) {
-  std::vector<jit::InputSpec> specs;
-  for (const ValueRef& input : application.inputs) {
-    const Cell& cell = cell_of(input);
-    const bool is_computed = !cell.node && cell.trace == 0;
-    specs.push_back({cell.shape, (is_computed ? cell.storage.layout : ir::Layout::dense(cell.shape)).strides,
-                     is_computed && !cell.storage.block, is_aligned(cell)});
+/// The nodes and all that they need, in the order that the program made them.
+inline Nodes with_producers(Nodes roots, std::uint64_t visit) {
+  Nodes nodes;
+  const auto add = [&](const std::shared_ptr<Node>& node) {
+    if (node && std::exchange(node->last_visit, visit) != visit) nodes.push_back(node);
+  };
+  // The newest first, so that a run of additions is met at its end.
+  std::sort(roots.begin(), roots.end(), is_older);
+  for (std::size_t next = 0; !roots.empty(); roots.pop_back()) {
+    for (add(roots.back()); next < nodes.size(); ++next) {
+      Node& node = *nodes[next];
+      fold_additions(node, visit);
+      for (const ValueRef& input : node.inputs) add(cell_of(input).node);
+    }
   }
-  const ir::Program& program = application.routine->expanded();
-  const ir::Inference shapes(program, shapes_of(application.inputs), application.attributes);
-  jit::Target target = state_of(device).backend.target();
-  target.deterministic = modes.deterministic;
-  target.tf32 = modes.tf32;
-  return jit::make_plan(program, shapes, specs, target);
+  std::sort(nodes.begin(), nodes.end(), is_older);
+  return nodes;
 }
 
-/// Everything that a plan depends on, but for its routine.
-inline Key plan_key(const Node& node, Device device) {
-  Key key{static_cast<std::int64_t>(device.kind()), device.index(), node.modes.deterministic,
-          node.modes.tf32};
-  key.reserve(8 * (node.inputs.size() + node.attributes.size()));
-  for (const ValueRef& input : node.inputs) {
-    const Cell& cell = cell_of(input);
-    key.push_back(4 * cell.shape.rank() + (cell.storage.block ? 2 : 0) + (is_aligned(cell) ? 1 : 0));
-    key.insert(key.end(), cell.shape.begin(), cell.shape.end());
-    key.insert(key.end(), cell.storage.layout.strides.begin(), cell.storage.layout.strides.end());
-  }
-  for (const ir::Attribute& attribute : node.attributes) {
-    key.push_back(attribute.size());
-    key.insert(key.end(), attribute.begin(), attribute.end());
-  }
-  return key;
+inline void run_alone(Node& node) {
+  node.sums ? node.deliver(0, execute_sum(node)) : node.deliver(execute(node));
 }
 
-inline std::vector<Storage> interpret(const Node& node) {
-  DeviceState& device = state_of(node.device);
-  const ir::Program& program = node.routine->expanded();
-  const ir::Inference shapes(program, shapes_of(node.inputs), node.attributes);
-  std::vector<const Storage*> inputs;
-  for (const ValueRef& input : node.inputs) inputs.push_back(&cell_of(input).storage);
-  device.may_have_faulted = true;
-  ++counters.launches;
-  return Interpreter(program, shapes, *static_cast<jit::Status*>(device.status)).run(inputs, device.backend);
-}
-
-inline std::vector<Storage> run_planned(const Node& node, Device device) {
-  std::shared_ptr<Executable>& executable = node.routine->executables[plan_key(node, device)];
-  try {
-    if (!executable)
-      executable = std::make_shared<Executable>(plan_for(node, device, node.modes), state_of(device));
-  } catch (const jit::cpu::NoCompiler& error) {
-    ir::warn_once("compiler", ir::text("interpreting, which is very slow. ", error.what()));
-    return interpret(node);
-  }
-  return executable->run(node.inputs);
-}
-
-inline std::vector<Storage> execute(const Node& node) {
-  if (node.device.kind() == Device::Kind::reference) return interpret(node);
-  return state_of(node.device).is_stand_in ? rehearse(node, run_planned) : run_planned(node, node.device);
-}
-
-/// Runs these nodes and those that they need, in the order that the program made them, and lets go of each
-/// one's inputs as soon as it has run. A node that fails stays pending. Needs `lock_devices`.
-inline void run_nodes(std::vector<std::shared_ptr<Node>> nodes) {
+/// Runs these nodes and those that they need, and lets go of each one's inputs as soon as it has run. A node
+/// that fails stays pending. Needs `lock_devices`.
+inline void run_nodes(Nodes roots) {
   const std::uint64_t visit = next_serial();
-  std::erase_if(nodes,
-                [&](const auto& node) { return !node || std::exchange(node->last_visit, visit) == visit; });
-  for (std::size_t next = 0; next < nodes.size(); ++next) {
-    for (const ValueRef& input : nodes[next]->inputs) {
-      const std::shared_ptr<Node>& producer = cell_of(input).node;
-      if (producer && std::exchange(producer->last_visit, visit) != visit) nodes.push_back(producer);
-    }
+  Nodes nodes = with_producers(std::move(roots), visit);
+  const auto repeats_form = [&](const std::shared_ptr<Node>& node) {
+    return can_batch(*node) && std::exchange(node->form->last_visit, visit) == visit;
+  };
+  if (std::any_of(nodes.begin(), nodes.end(), repeats_form)) {
+    return Agenda(nodes).run(
+        [](std::span<Row> rows) { rows.size() == 1 ? run_alone(*rows[0].node) : run_together(rows); });
   }
-  std::sort(nodes.begin(), nodes.end(), [](const auto& a, const auto& b) { return a->serial < b->serial; });
-
-  for (std::shared_ptr<Node>& node : nodes) {
-    std::vector<Storage> results = execute(*node);
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (const std::shared_ptr<Cell> output = node->outputs[i].lock()) {
-        output->storage = std::move(results[i]);
-        output->node.reset();
-      }
-    }
-    node.reset();
-  }
+  for (std::shared_ptr<Node>& node : nodes) run_alone(*std::exchange(node, nullptr));
 }
 
 /// Issues the work that the values need, without waiting for it. Needs `lock_devices`.
 inline void compute(std::span<const ValueRef> values) {
-  std::vector<std::shared_ptr<Node>> nodes;
+  Nodes nodes;
   for (const ValueRef& value : values) {
     if (cell_of(value).node) nodes.push_back(cell_of(value).node);
   }
@@ -138,7 +80,7 @@ class Backlog {
   ~Backlog() { is_gone = true; }  // Static destructors run later, and may still compute.
 
  private:
-  static constexpr std::size_t most_nodes = 4096;
+  static constexpr std::size_t most_nodes = 1 << 15;  // Enough for a batch of sentences, word by word.
   static constexpr std::int64_t most_bytes = std::int64_t{128} << 20;
 
   void push(const std::shared_ptr<Node>& node) {
@@ -151,7 +93,7 @@ class Backlog {
   /// Most nodes have run or been dropped by now. The rest run if they are many, or alone hold much memory.
   void review() {
     const auto lock = lock_devices();
-    std::vector<std::shared_ptr<Node>> pending;
+    Nodes pending;
     std::int64_t held_bytes = 0;
     for (const std::weak_ptr<Node>& entry : nodes_) {
       std::shared_ptr<Node> node = entry.lock();
@@ -177,20 +119,27 @@ class Backlog {
   std::int64_t low_water_ = counters.live_bytes;
 };
 
-/// Makes a node of `application`, and returns its pending outputs.
-inline Values defer(Application application, Device device) {
-  const auto node = std::make_shared<Node>(std::move(application), device);
+/// Makes a node, and returns its pending outputs.
+inline Values defer(Work work, bool sums = false) {
+  const auto node = std::make_shared<Node>(std::move(work));
+  node->sums = sums;
+  const std::vector<Shape>& shapes = node->form->outputs;
   Values outputs;
-  outputs.reserve(node->shapes.size());
-  node->outputs.reserve(node->shapes.size());
-  for (std::size_t i = 0; i < node->shapes.size(); ++i) {
-    auto cell = std::make_shared<Cell>(node->shapes[i], node->routine->output_type(i), device);
+  outputs.reserve(shapes.size());
+  node->outputs.reserve(shapes.size());
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    auto cell = std::make_shared<Cell>(shapes[i], node->routine->output_type(i), node->device);
     cell->node = node;
     node->outputs.push_back(cell);
     outputs.push_back(std::move(cell));
   }
   Backlog::add(node);
   return outputs;
+}
+
+/// The sum of the operation's results for each set of inputs.
+inline ValueRef defer_sum(const Operation& term, Values inputs, Device device) {
+  return defer({term, std::move(inputs), device}, true)[0];
 }
 
 }  // namespace sinter::runtime

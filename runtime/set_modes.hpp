@@ -32,4 +32,10 @@ SINTER_DEFINITION void set_tf32(bool allowed) {
 
 SINTER_DEFINITION bool is_tf32_allowed() { return runtime::tf32_mode(); }
 
+SINTER_DEFINITION void set_batching(bool on) {
+  runtime::set_mode(runtime::batching_mode(), on, "set_batching");
+}
+
+SINTER_DEFINITION bool is_batching() { return runtime::batching_mode(); }
+
 }  // namespace sinter

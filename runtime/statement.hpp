@@ -4,6 +4,7 @@
 #include <sinter/runtime/apply.hpp>
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
 namespace sinter::runtime {
@@ -14,34 +15,26 @@ SINTER_DEFINITION const RoutineRef& define_statement(const ir::ProgramView& join
 
 /// An expression's type cannot tell that two leaves are one tensor, so `h * h` holds two copies of `h`.
 /// Merging them here lets every common subexpression be computed once.
-inline Application merge_equal_leaves(const RoutineRef& statement, Values leaves,
-                                      std::span<const ir::Attribute> attributes) {
-  Key aliases;
+inline Operation merge_equal_leaves(const RoutineRef& statement, Values& leaves,
+                                    std::span<const ir::Attribute> attributes) {
+  ShortKey aliases;
   auto distinct_end = leaves.begin();
   for (ValueRef& leaf : leaves) {
     const auto first = std::find(leaves.begin(), distinct_end, leaf);
     aliases.push_back(first - leaves.begin());
     if (first == distinct_end) std::swap(*distinct_end++, leaf);
   }
-  const bool has_aliases = distinct_end != leaves.end();
+  if (distinct_end == leaves.end()) return operation_of(statement, leaves, attributes);
   leaves.erase(distinct_end, leaves.end());
-  for (std::size_t i = 0; has_aliases && i < attributes.size(); ++i) {
-    aliases.push_back(std::find(attributes.begin(), attributes.end(), attributes[i]) - attributes.begin());
-  }
-  return {has_aliases ? statement->merged(aliases) : statement,
-          std::move(leaves),
-          {attributes.begin(), attributes.end()},
-          {},
-          {}};
+  for (const ir::Attribute& attribute : attributes)
+    aliases.push_back(std::find(attributes.begin(), attributes.end(), attribute) - attributes.begin());
+  return operation_of(statement->merged({aliases.begin(), aliases.end()}), leaves, attributes);
 }
 
 SINTER_DEFINITION ValueRef run_statement(const RoutineRef& statement, Values leaves,
-                                         std::span<const ir::Attribute> attributes, const Shape& shape,
-                                         ir::Location at) {
-  Application application = merge_equal_leaves(statement, std::move(leaves), attributes);
-  application.shapes = {shape};
-  application.at = at;
-  return apply(std::move(application))[0];
+                                         std::span<const ir::Attribute> attributes, ir::Location at) {
+  Operation operation = merge_equal_leaves(statement, leaves, attributes);
+  return std::move(apply(std::move(operation), std::move(leaves), at, context.tape)[0]);
 }
 
 /// A balanced tree, which the compiler flattens: each part is written straight to its place.
@@ -63,7 +56,35 @@ SINTER_DEFINITION ValueRef concatenate(Values parts, std::int64_t axis, ir::Loca
   }
   const RoutineRef routine =
       builtin_routine(parts[0]->dtype, static_cast<int>(parts.size()), [](auto x) { return concat_tree(x); });
-  return apply({routine, std::move(parts), {along}, {shape}, at})[0];
+  return apply(routine, std::move(parts), {&along, 1}, at)[0];
+}
+
+SINTER_DEFINITION ValueRef add_all(Values terms, ir::Location at) {
+  if (terms.empty()) throw ShapeError(ir::text("sum: the list is empty. Give at least one tensor.", at));
+  for (const ValueRef& term : terms) {
+    if (term->shape == terms[0]->shape) continue;
+    throw ShapeError(ir::text("sum: the list has tensors of shapes ", terms[0]->shape, " and ", term->shape,
+                              ". They must have one shape; use + to broadcast.", at));
+  }
+  const std::optional<Device> device = common_device(terms, at);
+  const Operation identity = identity_of(*terms[0]);
+  const bool is_nested =
+      context.trace != nullptr || (context.tape != nullptr && context.tape->outer != nullptr);
+  if (is_nested || !Modes().batches || identity.form->outputs[0].elements() > most_elements_to_batch) {
+    return std::accumulate(terms.begin() + 1, terms.end(), terms[0], add);
+  }
+  ir::Ids numbers;
+  for (const ValueRef& term : terms) {
+    require_concrete(term, at);
+    const int number = context.tape != nullptr ? context.tape->number_of(term) : ir::none;
+    if (number != ir::none) numbers.push_back(number);
+  }
+  ValueRef total = defer_sum(identity, std::move(terms), device ? *device : default_device());
+  if (const auto count = static_cast<std::size_t>(numbers.size()); count > 0) {
+    context.tape->record(std::move(numbers), {total},
+                         [count](const Values& upstream) { return Values(count, upstream[0]); });
+  }
+  return total;
 }
 
 }  // namespace sinter::runtime

@@ -38,17 +38,13 @@ inline RoutineRef shared_routine(ir::Program program) {
 
 /// Applies what `build` makes of one symbol for each operand.
 template <class Build, class... Operands>
-ValueRef apply_symbolic(Build build, const Shape& shape, std::vector<ir::Attribute> attributes,
+ValueRef apply_symbolic(Build build, const Shape& /*shape*/, const std::vector<ir::Attribute>& attributes,
                         const Operands&... operands) {
   ir::Builder builder;
   int slot = 0;
   const std::array symbols{builder.input(slot++, operands->dtype)...};
   const Symbol result = std::apply(build, symbols);
-  return apply({shared_routine(ir::prune(builder.program(), {result.id})),
-                {operands...},
-                std::move(attributes),
-                {shape},
-                {}})[0];
+  return apply(shared_routine(ir::prune(builder.program(), {result.id})), {operands...}, attributes)[0];
 }
 
 }  // namespace sinter::runtime

@@ -4,6 +4,7 @@
 #include <sinter/runtime/cell.hpp>
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <unordered_map>
@@ -16,8 +17,12 @@ class Tape {
  public:
   struct Entry {
     ir::Ids inputs, outputs;  ///< Numbers; `none` for an output that is not floating.
-    /// From the gradients of `outputs`, null where there is none, to those of `inputs`.
-    std::function<Values(const Values&)> pull_back;
+    std::shared_ptr<Halves> halves;
+    Values kept;  ///< By source of the backward half; null where no data is needed.
+    ir::Location at;
+    /// If there are no halves: from the gradients of `outputs`, null where there is none, to those of
+    /// `inputs`.
+    std::function<Values(const Values&)> pull_back{};
   };
 
   struct Watched {
@@ -26,38 +31,43 @@ class Tape {
     ValueRef alias;
   };
 
-  /// The gradient of one lookup arrives under two numbers of its own, and not under the table's.
-  struct Lookup {
-    int table;
-    Shape shape;  ///< Of the table.
-    int values, indices;
-  };
-
   [[nodiscard]] int number_of(const ValueRef& value) const {
-    const auto found = numbers_.find(cell_of(value).serial);
+    const Cell& cell = cell_of(value);
+    if (cell.tape == serial_) return cell.number;
+    const auto found = cell.tape == 0 ? numbers_.end() : numbers_.find(cell.serial);
     return found == numbers_.end() ? ir::none : found->second;
   }
 
   int new_number() { return count++; }
-  int follow(const ValueRef& value, int number) { return numbers_[cell_of(value).serial] = number; }
 
-  void record(ir::Ids inputs, const Values& outputs, std::function<Values(const Values&)> pull_back) {
-    ir::Ids numbers;
+  /// `value` must be new, and so not yet known to another thread.
+  int follow(const ValueRef& value, int number) {
+    Cell& cell = cell_of(value);
+    if (cell.tape != 0 && cell.tape != serial_) return numbers_[cell.serial] = number;
+    cell.tape = serial_;
+    return cell.number = number;
+  }
+
+  Entry& record(ir::Ids inputs, const Values& outputs, std::function<Values(const Values&)> pull_back = {}) {
+    Entry& entry = entries.emplace_back();
+    entry.inputs = std::move(inputs);
+    entry.pull_back = std::move(pull_back);
     for (const ValueRef& output : outputs)
-      numbers.push_back(ir::is_floating(output->dtype) ? follow(output, new_number()) : ir::none);
-    entries.push_back({std::move(inputs), std::move(numbers), std::move(pull_back)});
+      entry.outputs.push_back(ir::is_floating(output->dtype) ? follow(output, new_number()) : ir::none);
+    return entry;
   }
 
   Tape* outer = nullptr;  ///< The scope around this one, while this one lasts.
   int count = 0;
   int tables = 0;  ///< The numbers below this keep the gradients of their lookups as rows.
   ir::Ids roots;
-  std::vector<Lookup> lookups;
-  std::vector<Entry> entries;
+  std::deque<Entry> entries;
   std::map<VariableRef, Watched> variables;
 
  private:
-  std::unordered_map<std::uint64_t, int> numbers_;  // By serial.
+  std::uint64_t serial_ = next_serial();
+  std::unordered_map<std::uint64_t, int>
+      numbers_;  // By serial, for the values that another tape followed first.
 };
 
 }  // namespace sinter::runtime

@@ -131,19 +131,20 @@ class Trace {
 
   void on_each_call(std::function<void()> action) { recipe_.actions.push_back(std::move(action)); }
 
-  Values append(const Application& application, std::optional<Device> device) {
+  Values append(const Operation& operation, const Values& values, std::optional<Device> device,
+                ir::Location at) {
     ir::Ids inputs;
-    for (const ValueRef& input : application.inputs) inputs.push_back(symbol_of(input, application.at));
-    const ir::Program& program = application.routine->program;
+    for (const ValueRef& input : values) inputs.push_back(symbol_of(input, at));
+    const ir::Program& program = operation.routine->program;
     const ir::Ids renamed = builder_.replay(program, [&](ir::Instruction instruction, int /*id*/) {
       if (instruction.is<ir::Input>()) return builder_.symbol(inputs[instruction.slot]);
       if (instruction.slot != ir::none)
-        instruction.slot = slot_of(application.attributes[static_cast<std::size_t>(instruction.slot)]);
+        instruction.slot = slot_of(operation.form->attributes[static_cast<std::size_t>(instruction.slot)]);
       return builder_.append(instruction);
     });
     Values outputs;
     for (const int id : program.outputs)
-      outputs.push_back(stand_in(renamed[id], application.shapes[outputs.size()], device));
+      outputs.push_back(stand_in(renamed[id], operation.form->outputs[outputs.size()], device));
     return outputs;
   }
 

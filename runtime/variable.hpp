@@ -45,15 +45,20 @@ inline ValueRef read_traced(const VariableRef& variable) {
   return trace.read(variable);
 }
 
+inline ValueRef as_weight(ValueRef value) {
+  cell_of(value).is_weight.store(true, std::memory_order_relaxed);
+  return value;
+}
+
 /// The variable's value as the scopes from `tape` outwards see it.
 inline ValueRef read_under(const VariableRef& variable, Tape* tape) {
-  if (tape == nullptr) return context.trace != nullptr ? read_traced(variable) : variable->value;
+  if (tape == nullptr) return context.trace != nullptr ? read_traced(variable) : as_weight(variable->value);
   ValueRef value = read_under(variable, tape->outer);
   const auto found = tape->variables.find(variable);
   if (found == tape->variables.end()) return value;
   Tape::Watched& watched = found->second;
   if (std::exchange(watched.source, cell_of(value).serial) != cell_of(value).serial) {
-    watched.alias = alias(value, tape->outer);
+    watched.alias = as_weight(alias(value, tape->outer));
     tape->follow(watched.alias, watched.number);
   }
   return watched.alias;

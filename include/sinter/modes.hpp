@@ -15,4 +15,9 @@ bool is_deterministic();
 void set_tf32(bool allowed);
 bool is_tf32_allowed();
 
+/// Lets small statements that are alike, and share their weights, run as one batch. That changes only the
+/// order of additions. It starts as SINTER_BATCHING says, or else on.
+void set_batching(bool on);
+bool is_batching();
+
 }  // namespace sinter

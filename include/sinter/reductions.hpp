@@ -95,6 +95,14 @@ inline constexpr detail::KeepAxes keepdims{true};
 
 /// Integers and bools are summed and multiplied as int64.
 SINTER_REDUCTION(sum, Sum, Axes)
+/// The elementwise sum of a list of tensors of one shape, such as the losses of a batch's examples.
+template <std::floating_point T>
+Tensor<T> sum(const std::vector<Tensor<T>>& terms, ir::Location at = ir::Location::here()) {
+  runtime::Values values;
+  values.reserve(terms.size());
+  for (const Tensor<T>& term : terms) values.push_back(term.handle());
+  return Tensor<T>(runtime::add_all(std::move(values), at));
+}
 SINTER_REDUCTION(prod, Prod, Axes)
 SINTER_REDUCTION(mean, Mean, Axes)
 SINTER_REDUCTION(logsumexp, LogSumExp, Axes)

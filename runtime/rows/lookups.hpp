@@ -1,14 +1,9 @@
-// Finds the gradients of lookups in a backward program, and keeps them from being spread over whole tables.
+// Finds the gradients of lookups in a backward program, so that they need not be spread over whole tables.
 #pragma once
 
 #include <sinter/ir/infer.hpp>
-#include <sinter/runtime/scheduler.hpp>
-#include <sinter/runtime/tape.hpp>
 
 #include <algorithm>
-#include <optional>
-#include <utility>
-#include <vector>
 
 namespace sinter::runtime {
 
@@ -42,34 +37,15 @@ inline bool adds_rows(const ir::Program& program, const ir::Inference& shapes, c
          });
 }
 
-/// Output i of `backward` is the gradient of the tape's number `targets[i]`. Where that is a table which only
-/// lookups have read, this puts the values and the indices of each lookup in its place, under new numbers.
-inline void split_lookups(Application& backward, ir::Ids& targets, Tape& tape) {
-  const ir::Program& program = backward.routine->program;
-  std::optional<ir::Inference> shapes;
-  ir::Ids outputs, numbers;
-  for (int i = 0; i < targets.size(); ++i) {
-    const int gradient = program.outputs[i];
-    const ir::Ids terms = targets[i] < tape.tables ? sum_of_scatters(program, gradient) : ir::Ids{};
-    if (!terms.empty() && !shapes) shapes.emplace(program, shapes_of(backward.inputs), backward.attributes);
-    if (terms.empty() || !adds_rows(program, *shapes, terms, shapes->shape(gradient))) {
-      outputs.push_back(gradient);
-      numbers.push_back(targets[i]);
-      continue;
-    }
-    for (const int id : terms) {
-      if (!program[id].is<ir::ScatterAdd>()) continue;
-      const Tape::Lookup& lookup = tape.lookups.emplace_back(
-          Tape::Lookup{targets[i], shapes->shape(id), tape.new_number(), tape.new_number()});
-      outputs.append(ir::Ids{program[id].operands[0], program[id].operands[1]});
-      numbers.append(ir::Ids{lookup.values, lookup.indices});
-    }
+/// The `ScatterAdd`s whose sum a gradient is, if it is that of a table which only lookups have read.
+inline ir::Ids lookups_behind(const ir::Program& program, const ir::Inference& shapes, int gradient) {
+  const ir::Ids terms = sum_of_scatters(program, gradient);
+  if (!adds_rows(program, shapes, terms, shapes.shape(gradient))) return {};
+  ir::Ids lookups;
+  for (const int id : terms) {
+    if (program[id].is<ir::ScatterAdd>()) lookups.push_back(id);
   }
-  if (numbers == targets) return;
-  targets = std::move(numbers);
-  backward.shapes.clear();
-  for (const int id : outputs) backward.shapes.push_back(shapes->shape(id));
-  backward.routine = backward.routine->with_outputs(outputs);
+  return lookups;
 }
 
 }  // namespace sinter::runtime

@@ -13,13 +13,6 @@
 
 namespace sinter::runtime {
 
-/// A dense copy in a block of its own, which is what `Commit` always gives.
-inline ValueRef dense_copy(const ValueRef& value) {
-  const RoutineRef routine =
-      builtin_routine(value->dtype, 1, [](auto x) { return ir::op<ir::Commit>(x[0], x[0]); });
-  return apply({routine, {value}, {}, {value->shape}, {}}, nullptr)[0];
-}
-
 /// Computes the values, and replaces each that is a view or a single number by a dense copy.
 inline void make_dense(Values& values) {
   const auto compute_all = [&] {
@@ -29,7 +22,8 @@ inline void make_dense(Values& values) {
   compute_all();
   for (ValueRef& value : values) {
     const Storage& storage = cell_of(value).storage;
-    if (!storage.block || !storage.layout.is_dense(value->shape)) value = dense_copy(value);
+    if (!storage.block || !storage.layout.is_dense(value->shape))
+      value = apply_untaped(dense_copy_of(*value), {value})[0];
   }
   compute_all();
 }

@@ -270,6 +270,10 @@ TEST_SUITE("recurrence") {
     check_training("GRU", nn::GRU<>(2, 3, {.bidirectional = true}), whole<nn::GRU<>>(lengths));
     check_training("LSTMCell", nn::LSTMCell<>(2, 3), row_by_row<nn::LSTMCell<>>());
     check_training("GRUCell", nn::GRUCell<>(2, 3), row_by_row<nn::GRUCell<>>());
+
+    const nn::LSTMCell<> cell(2, 3);
+    const Tensor<> x = normal({2});
+    check_close(cell(x, cell(x)).second, numbers(cell(x(new_axis), cell(x(new_axis))).second));
   }
 
   TEST_CASE("padding is ignored, one sequence needs no batch axis, and dropout follows the mode") {

@@ -174,7 +174,7 @@ class Expr : public Readable<Expr<Op, T, Operands...>, T> {
   }
 
   [[nodiscard]] runtime::ValueRef run(runtime::Values leaves) const {
-    return runtime::run_statement(Statement<Expr>::routine(), std::move(leaves), attributes_, shape_, at_);
+    return runtime::run_statement(Statement<Expr>::routine(), std::move(leaves), attributes_, at_);
   }
 
   std::array<runtime::ValueRef, Tree<Expr>::leaves> leaves_;

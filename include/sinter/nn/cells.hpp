@@ -1,6 +1,7 @@
 // One step of each kind of recurrent network.
 #pragma once
 
+#include <sinter/compile.hpp>
 #include <sinter/matmul.hpp>
 #include <sinter/module.hpp>
 #include <sinter/random.hpp>
@@ -148,8 +149,11 @@ class Cell {
   /// The next state. `x` is (..., inputs), and the state's tensors are (..., hidden).
   State operator()(const Tensor<T>& x, const State& state, ir::Location at = ir::Location::here()) const {
     sizes_.require_state(state, state_shape(x, at), at);
-    return Kind::next(affine(x, weight_ih, &bias_ih), affine(Kind::output(state), weight_hh, &bias_hh), state,
-                      nonlinearity_);
+    // The input's projection is a node of its own, since it need not wait for the state: it batches over
+    // time.
+    const Tensor<T> from_x = affine(x, weight_ih, &bias_ih);
+    if (x.rank() > 1) return Advance()(from_x, state, weight_hh, bias_hh, nonlinearity_);
+    return advance_one_(from_x, state, weight_hh, bias_hh, nonlinearity_);
   }
 
   /// From a state of zeros.
@@ -161,6 +165,13 @@ class Cell {
   SINTER_MODULE(Cell, weight_ih, weight_hh, bias_ih, bias_hh, sizes_, nonlinearity_);
 
  private:
+  struct Advance {
+    State operator()(const Tensor<T>& from_x, const State& state, const Parameter<T>& weight,
+                     const Parameter<T>& bias, nn::Nonlinearity nonlinearity) const {
+      return Kind::next(from_x, affine(Kind::output(state), weight, &bias), state, nonlinearity);
+    }
+  };
+
   [[nodiscard]] Shape state_shape(const Tensor<T>& x, ir::Location at) const {
     Shape shape = x.shape();
     if (shape.empty() || shape.back() != sizes_.inputs) {
@@ -173,6 +184,7 @@ class Cell {
 
   RecurrentSizes<T, Kind> sizes_;
   nn::Nonlinearity nonlinearity_{};
+  Compiled<Advance> advance_one_{{}, {}};  // One example's step costs less than its statements would.
 };
 
 }  // namespace detail

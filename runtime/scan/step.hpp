@@ -66,19 +66,9 @@ struct ScanStep {
   }
 };
 
-inline std::vector<Shape> output_shapes(const ir::Program& program, std::span<const Shape> inputs,
-                                        std::span<const ir::Attribute> attributes) {
-  const ir::Inference inference(program, inputs, attributes);
-  std::vector<Shape> shapes;
-  for (const int id : program.outputs) shapes.push_back(inference.shape(id));
-  return shapes;
-}
-
-inline Values apply_program(ir::Program program, std::vector<ir::Attribute> attributes, Values inputs) {
-  if (program.outputs.empty()) return {};
-  std::vector<Shape> shapes = output_shapes(program, shapes_of(inputs), attributes);
-  return apply(
-      {shared_routine(std::move(program)), std::move(inputs), std::move(attributes), std::move(shapes), {}});
+inline Values apply_program(ir::Program program, std::span<const ir::Attribute> attributes, Values inputs) {
+  return program.outputs.empty() ? Values()
+                                 : apply(shared_routine(std::move(program)), std::move(inputs), attributes);
 }
 
 }  // namespace sinter::runtime

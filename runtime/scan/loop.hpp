@@ -1,7 +1,7 @@
 // Runs the steps of a scan one after another, unseen by any gradient scope.
 #pragma once
 
-#include <sinter/runtime/scan_step.hpp>
+#include <sinter/runtime/scan/step.hpp>
 #include <sinter/runtime/statement.hpp>
 
 #include <memory>
@@ -15,7 +15,9 @@ class UnrolledRows {
  public:
   explicit UnrolledRows(const ScanStep& step) : step_(step) {}
 
-  static Values run(const Application& application) { return apply_untaped(application); }
+  static Values run(const Operation& operation, Values inputs) {
+    return apply_untaped(operation, std::move(inputs));
+  }
 
   static ValueRef row(const ValueRef& sequence, std::int64_t index) {
     if (const Values* rows = context.trace->rows_of(sequence))
@@ -24,7 +26,8 @@ class UnrolledRows {
     const RoutineRef routine = builtin_routine(sequence->dtype, 1, [](auto x) {
       return ir::op<ir::Reshape>(ir::op<ir::Slice>(x[0], ir::Slot{0}), ir::Slot{1});
     });
-    return run({routine, {sequence}, {{0, index, index + 1, 1}, shape}, {shape}, {}})[0];
+    const ir::Attribute attributes[] = {{0, index, index + 1, 1}, shape};
+    return run(operation_of(routine, std::span(&sequence, 1), attributes), {sequence})[0];
   }
 
   void put(std::size_t output, std::int64_t index, ValueRef value) {
@@ -40,10 +43,10 @@ class UnrolledRows {
         for (const Symbol part : x) parts.push_back(ir::op<ir::Reshape>(part, ir::Slot{1}));
         return concat_tree(parts);
       });
-      const Shape shape = step_.stacked(rows[0]->shape);
-      Shape part = shape;
+      Shape part = step_.stacked(rows[0]->shape);
       part[0] = 1;
-      stacks.push_back(run({routine, rows, {ir::AlongAxes::one(0), part}, {shape}, {}})[0]);
+      const ir::Attribute attributes[] = {ir::AlongAxes::one(0), part};
+      stacks.push_back(run(operation_of(routine, rows, attributes), rows)[0]);
       context.trace->note_rows(stacks.back(), std::move(rows));
     }
     return stacks;
@@ -59,27 +62,19 @@ class ComputedRows {
  public:
   explicit ComputedRows(const ScanStep& step) : step_(step) { compute(step.inputs); }
 
-  /// Takes the inputs, so that a new state can overwrite the old one.
-  [[nodiscard]] Values run(Application& application) const {
-    const Node node({application.routine, std::move(application.inputs), application.attributes, {}, {}},
-                    step_.device);
+  [[nodiscard]] Values run(const Operation& operation, Values inputs) const {
     Values outputs;
-    for (Storage& storage : execute(node)) {
-      outputs.push_back(computed(application.shapes[outputs.size()],
-                                 node.routine->output_type(outputs.size()), step_.device,
+    for (Storage& storage : execute({operation, std::move(inputs), step_.device})) {
+      outputs.push_back(computed(operation.form->outputs[outputs.size()],
+                                 operation.routine->output_type(outputs.size()), step_.device,
                                  std::move(storage)));
     }
     return outputs;
   }
 
   static ValueRef row(const ValueRef& sequence, std::int64_t index) {
-    Storage storage = cell_of(sequence).storage;
-    if (storage.block) {
-      const ir::Ints& strides = storage.layout.strides;
-      storage.layout = {storage.layout.offset + index * strides[0], strides.part(1, strides.size())};
-    }
     return computed(sequence->shape.part(1, sequence->shape.rank()), sequence->dtype, sequence->device,
-                    std::move(storage));
+                    row_of(cell_of(sequence).storage, index));
   }
 
   void put(std::size_t output, std::int64_t index, ValueRef value) {
@@ -106,9 +101,7 @@ class ComputedRows {
   [[nodiscard]] ValueRef dense(ValueRef value) const {
     const Storage& storage = cell_of(value).storage;
     if (storage.block && storage.layout.is_dense(value->shape)) return value;
-    const auto commit = [](auto x) { return ir::op<ir::Commit>(x[0], x[0]); };
-    Application copy{builtin_routine(value->dtype, 1, commit), {value}, {}, {value->shape}, {}};
-    return run(copy)[0];
+    return run(dense_copy_of(*value), {value})[0];
   }
 
   const ScanStep& step_;
@@ -116,28 +109,24 @@ class ComputedRows {
 };
 
 /// The last states, then the stacks. The step has no totals, and there is at least one row.
-template <class Rows>
+template <class Manner>
 Values iterate(const ScanStep& step) {
   const auto state_count = static_cast<std::size_t>(step.states());
-  Application application{shared_routine(step.program),
-                          {},
-                          step.attributes,
-                          output_shapes(step.program, step.row_shapes(), step.attributes),
-                          {}};
-  Rows rows(step);
+  const Operation operation = operation_of(shared_routine(step.program), step.row_shapes(), step.attributes);
+  Manner rows(step);
   Values states;
   for (std::size_t i = 0; i < step.inputs.size(); ++i) {
     if (step.roles[i] == ScanStep::Role::state) states.push_back(step.inputs[i]);
   }
   for (std::int64_t turn = 0; turn < step.course.length; ++turn) {
     const std::int64_t index = step.row_at(turn);
-    application.inputs = step.inputs;
+    Values inputs = step.inputs;
     auto state = states.begin();
     for (std::size_t i = 0; i < step.inputs.size(); ++i) {
-      if (step.roles[i] == ScanStep::Role::state) application.inputs[i] = std::move(*state++);
-      if (step.roles[i] == ScanStep::Role::sequence) application.inputs[i] = Rows::row(step.inputs[i], index);
+      if (step.roles[i] == ScanStep::Role::state) inputs[i] = std::move(*state++);
+      if (step.roles[i] == ScanStep::Role::sequence) inputs[i] = Manner::row(step.inputs[i], index);
     }
-    states = rows.run(application);
+    states = rows.run(operation, std::move(inputs));
     for (std::size_t i = state_count; i < states.size(); ++i) rows.put(i - state_count, index, states[i]);
     states.resize(state_count);
   }

@@ -1,8 +1,8 @@
 // scan: traces a step once and runs it for each row. Its gradient is another scan, in the other direction.
 #pragma once
 
-#include <sinter/runtime/scan_hoisting.hpp>
-#include <sinter/runtime/scan_loop.hpp>
+#include <sinter/runtime/scan/hoisting.hpp>
+#include <sinter/runtime/scan/loop.hpp>
 
 #include <memory>
 #include <utility>
@@ -31,7 +31,7 @@ class ScanPullback {
     const int states = step.states(), outputs = step.program.outputs.size();
     if (derivative_->forward) step.program = derivative_->forward->program;
     const std::vector<Shape> input_shapes = step.row_shapes(),
-                             shapes = output_shapes(step.program, input_shapes, step.attributes);
+                             shapes = Form(step.program, input_shapes, step.attributes).outputs;
     const ir::Ids made = std::exchange(step.program.outputs, step.program.outputs.part(0, outputs));
     const auto stack = [&](int id) {
       ir::Ids& all = step.program.outputs;
@@ -71,9 +71,7 @@ class ScanPullback {
     ScanStep step = backward_;
     const ir::Program program = connect(step, upstream);
     ir::Builder builder;
-    const ir::Ids found = ir::rename(
-        program.outputs,
-        builder.replay(program, [&](const ir::Instruction& next, int) { return builder.append(next); }));
+    const ir::Ids found = copy_into(builder, program);
 
     // Every state has a gradient to hand on, in the order of the states' inputs.
     ir::Ids outputs, order;

@@ -1,0 +1,163 @@
+// Runs one operation on many sets of inputs at once. All of this needs `lock_devices`.
+#pragma once
+
+#include <sinter/runtime/batch/programs.hpp>
+#include <sinter/runtime/execute.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace sinter::runtime {
+
+/// One set of computed inputs, and the node that they are for.
+struct Row {
+  const ValueRef* inputs;
+  Node* node;
+
+  [[nodiscard]] const Cell& operator[](std::size_t slot) const { return cell_of(inputs[slot]); }
+};
+
+/// Above this many elements, work outweighs the cost of issuing it, and batching would only take memory.
+inline constexpr std::int64_t most_elements_to_batch = 1 << 14;
+
+/// Whether two values can be rows of one table. A number has stride 0 along every axis.
+inline bool lie_alike(const Cell& a, const Cell& b) {
+  if (a.storage.block && b.storage.block) return a.storage.layout.strides == b.storage.layout.strides;
+  const ir::Ints& strides = (a.storage.block ? a : b).storage.layout.strides;
+  return std::all_of(strides.begin(), strides.end(), [](std::int64_t stride) { return stride == 0; });
+}
+
+/// Calls `visit` with runs of rows that can share a batch.
+template <class Visit>
+void for_each_batch(std::span<Row> rows, const Form& form, Visit visit) {
+  constexpr std::int64_t most_rows = 1024, most_elements = 1 << 22;
+  const auto most =
+      static_cast<std::size_t>(std::clamp<std::int64_t>(most_elements / (form.widest + 1), 256, most_rows));
+  while (!rows.empty()) {
+    const auto is_like_first = [&, first = rows[0]](const Row& row) {
+      for (std::size_t slot = 0; slot < form.inputs.size(); ++slot) {
+        if (row.inputs[slot] != first.inputs[slot] && !lie_alike(row[slot], first[slot])) return false;
+      }
+      return true;
+    };
+    auto end = std::find_if_not(rows.begin(), rows.end(), is_like_first);
+    if (end != rows.end()) end = std::stable_partition(end, rows.end(), is_like_first);
+    for (std::span<Row> alike(rows.begin(), end); !alike.empty();
+         alike = alike.subspan(std::min(most, alike.size())))
+      visit(alike.first(std::min(most, alike.size())));
+    rows = {end, rows.end()};
+  }
+}
+
+/// Whether one value can stand for this input in all rows. Integers, such as labels, are equal only by
+/// chance, and a plan for each such chance would never stop compiling.
+inline bool is_shared(std::span<const Row> rows, std::size_t slot) {
+  const Cell& first = rows[0][slot];
+  return std::all_of(rows.begin(), rows.end(), [&](const Row& row) {
+    const Cell& other = row[slot];
+    return &other == &first || (!first.storage.block && !other.storage.block &&
+                                ir::is_floating(first.dtype) && first.storage.fill == other.storage.fill);
+  });
+}
+
+/// The results for all rows, along a first axis or summed. Nothing if the device runs no kernels.
+inline std::optional<std::vector<Storage>> execute_batch(const Work& like, std::span<const Row> rows,
+                                                         bool sums) {
+  if (like.device.kind() == Device::Kind::reference) return std::nullopt;
+  const std::size_t slots = like.form->inputs.size();
+  ir::Flags varies;
+  for (std::size_t slot = 0; slot < slots; ++slot) varies.push_back(sums || !is_shared(rows, slot));
+  const std::int64_t size = padded_size(rows.size());
+  Work work{
+      batched(like, varies, size, sums), {rows[0].inputs, rows[0].inputs + slots}, like.device, like.modes};
+
+  // One upload holds, for each input that varies, the indices and then the rows that are only numbers.
+  const auto tables = std::count(varies.begin(), varies.end(), true);
+  if (tables == 0) return execute_kernels(work);
+  Backend& backend = state_of(like.device).backend;
+  std::vector<ir::Word> words(static_cast<std::size_t>(2 * tables * size));
+  const auto block = std::make_shared<Block>(backend, 16 * tables * size);
+  const ir::Word base = ir::to_word(block->data());
+  ir::Word* indices = words.data();
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    if (!varies[static_cast<int>(slot)]) continue;
+    const Cell& first = rows[0][slot];
+    const std::int64_t start = indices - words.data(), element = ir::size_of(first.dtype);
+    for (std::int64_t i = 0; i < size; ++i) {
+      const Storage& storage = rows[std::min(static_cast<std::size_t>(i), rows.size() - 1)][slot].storage;
+      indices[size + i] = storage.fill;
+      const std::int64_t bytes =
+          storage.block ? static_cast<std::int64_t>(ir::to_word(storage.first(first.dtype)) - base)
+                        : 8 * (start + size + i);
+      indices[i] = static_cast<ir::Word>(bytes / element);
+    }
+    indices += 2 * size;
+
+    ir::Layout table{0, {1}};
+    table.strides.append(first.storage.block ? first.storage.layout.strides
+                                             : ir::Ints::filled(first.shape.rank(), 0));
+    work.inputs[slot] = computed(table_shape(first.shape), first.dtype, like.device, {block, table});
+    work.inputs.push_back(computed({size}, ir::DType::i64, like.device, {block, {start, {1}}}));
+  }
+  if (sums) work.inputs.push_back(portable({}, ir::DType::i32, rows.size()));
+  backend.upload(block->data(), words.data(), 8 * words.size());
+  return execute_kernels(work);
+}
+
+/// One row of a value that has a first axis.
+inline Storage row_of(const Storage& all, std::int64_t row) {
+  if (!all.block) return all;
+  const ir::Ints& strides = all.layout.strides;
+  return {all.block, {all.layout.offset + row * strides[0], strides.part(1, strides.size())}};
+}
+
+/// Runs nodes that have one form, one device and the same modes.
+inline void run_together(std::span<Row> rows) {
+  for_each_batch(rows, *rows[0].node->form, [](std::span<const Row> batch) {
+    const auto results = batch.size() > 1 ? execute_batch(*batch[0].node, batch, false) : std::nullopt;
+    std::int64_t index = 0;
+    for (const Row& row : batch) {
+      if (!results) {
+        row.node->deliver(execute(*row.node));
+        continue;
+      }
+      for (std::size_t i = 0; i < results->size(); ++i) row.node->deliver(i, row_of((*results)[i], index));
+      ++index;
+    }
+  });
+}
+
+/// The result of a node that sums its operation over many sets of inputs.
+inline Storage execute_sum(Node& node) {
+  const std::size_t slots = node.form->inputs.size();
+  std::vector<Row> rows;
+  rows.reserve(node.inputs.size() / slots);
+  for (std::size_t i = 0; i < node.inputs.size(); i += slots) rows.push_back({&node.inputs[i], &node});
+
+  ValueRef total;
+  const auto add = [&](std::vector<Storage> results) {
+    ValueRef part =
+        computed(node.form->outputs[0], node.routine->output_type(0), node.device, std::move(results[0]));
+    if (total) {
+      Work both{addition_of(*part), {}, node.device, node.modes};
+      both.inputs.push_back(std::move(total));
+      both.inputs.push_back(part);
+      cell_of(part).storage = std::move(execute(both)[0]);
+    }
+    total = std::move(part);
+  };
+  for_each_batch(rows, *node.form, [&](std::span<const Row> batch) {
+    if (auto results = execute_batch(node, batch, true)) return add(std::move(*results));
+    for (const Row& row : batch)
+      add(execute({node, {row.inputs, row.inputs + slots}, node.device, node.modes}));
+  });
+  return cell_of(total).storage;
+}
+
+}  // namespace sinter::runtime

@@ -1,0 +1,136 @@
+// The reverse sweep over what a tape recorded.
+#pragma once
+
+#include <sinter/runtime/apply.hpp>
+#include <sinter/runtime/rows/api.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace sinter::runtime {
+
+class ReverseSweep {
+ public:
+  ReverseSweep(const Tape& tape, std::span<const ValueRef> outputs, std::span<const ValueRef> upstream)
+      : gradients_(static_cast<std::size_t>(tape.count)) {
+    choose_wishes(tape);
+    for (std::size_t i = 0; i < outputs.size(); ++i) accumulate(tape.number_of(outputs[i]), upstream[i]);
+    for (auto entry = tape.entries.rbegin(); entry != tape.entries.rend(); ++entry) {
+      arriving_.clear();
+      for (const int number : entry->outputs)
+        arriving_.push_back(number == ir::none ? nullptr : std::move(gradient(number)));
+      if (std::all_of(arriving_.begin(), arriving_.end(), std::logical_not<>())) continue;
+      if (entry->halves) {
+        pull_back(*entry);
+        continue;
+      }
+      Values leaving = entry->pull_back(arriving_);
+      for (int i = 0; i < entry->inputs.size(); ++i)
+        accumulate(entry->inputs[i], std::move(leaving[static_cast<std::size_t>(i)]));
+    }
+    for (std::size_t number = 0; number < terms_.size(); ++number) {
+      for (Terms& terms : terms_[number])
+        accumulate(static_cast<int>(number),
+                   defer_sum(terms.operation, std::move(terms.inputs), terms.device));
+    }
+  }
+
+  /// Null for what the outputs do not reach, or reach only through `lookups`.
+  ValueRef& gradient(int number) { return gradients_[static_cast<std::size_t>(number)]; }
+
+  struct Table {
+    Shape shape;
+    std::vector<Rows> parts;
+  };
+
+  std::map<int, Table> lookups;  ///< By number.
+
+ private:
+  /// The inputs of each use of an operation, whose results are to be summed.
+  struct Terms {
+    Operation operation;
+    Device device;
+    Values inputs{};
+  };
+
+  void choose_wishes(const Tape& tape) {
+    const int roots = tape.roots.empty() ? 0 : 1 + *std::max_element(tape.roots.begin(), tape.roots.end());
+    wishes_.resize(static_cast<std::size_t>(roots));
+    terms_.resize(wishes_.size());
+    std::vector<int> uses(wishes_.size());
+    for (const Tape::Entry& entry : tape.entries) {
+      for (const int number : entry.inputs) {
+        if (number != ir::none && number < roots) ++uses[static_cast<std::size_t>(number)];
+      }
+    }
+    // Neither a trace nor an outer scope could follow a node that sums.
+    const bool can_defer = context.tape == nullptr && context.trace == nullptr && Modes().batches;
+    for (const int root : tape.roots) {
+      const auto i = static_cast<std::size_t>(root);
+      wishes_[i] = (root < tape.tables ? takes_rows : 0) | (can_defer && uses[i] > 1 ? takes_terms : 0);
+    }
+  }
+
+  void accumulate(int number, ValueRef part) {
+    if (number == ir::none || !part) return;
+    ValueRef& total = gradient(number);
+    total = total ? add(std::move(total), std::move(part)) : std::move(part);
+  }
+
+  void pull_back(const Tape::Entry& entry) {
+    ShortKey key;
+    for (const int number : entry.inputs)
+      key.push_back(number < std::ssize(wishes_) ? wishes_[static_cast<std::size_t>(number)] : 0);
+    for (const ValueRef& upstream : arriving_) key.push_back(upstream != nullptr);
+    const std::shared_ptr<const Pullback> pullback = entry.halves->pullback(key);
+
+    Values outputs;
+    const auto value = [&](int id) -> const ValueRef& {
+      const auto i = static_cast<std::size_t>(id);
+      if (i >= entry.kept.size()) return outputs[i - entry.kept.size()];
+      if (entry.kept[i]) return entry.kept[i];
+      const autodiff::Split::Source& source = entry.halves->derivative->sources[i];
+      const auto output = static_cast<std::size_t>(source.index);
+      return source.from == Halves::From::upstream && arriving_[output] ? arriving_[output]
+                                                                        : entry.halves->placeholders[i];
+    };
+    const Device device = (*std::find_if(arriving_.begin(), arriving_.end(), std::identity()))->device;
+    if (pullback->work.routine) {
+      Values inputs;
+      inputs.reserve(static_cast<std::size_t>(pullback->inputs.size()));
+      for (const int id : pullback->inputs) inputs.push_back(value(id));
+      outputs = apply(pullback->work, std::move(inputs), entry.at, context.tape);
+    }
+
+    for (const auto& [target, form, values, term] : pullback->gradients) {
+      const int number = entry.inputs[target];
+      if (form == takes_whole) {
+        accumulate(number, value(values[0]));
+      } else if (form == takes_rows) {
+        Table& table = lookups[number];
+        if (table.parts.empty()) table.shape = entry.halves->shape_of_gradient(target);
+        table.parts.push_back({value(values[0]), value(values[1])});
+      } else {
+        Values& inputs = inputs_for(number, term, device);
+        for (const int id : values) inputs.push_back(value(id));
+      }
+    }
+  }
+
+  Values& inputs_for(int number, const Operation& term, Device device) {
+    std::vector<Terms>& all = terms_[static_cast<std::size_t>(number)];
+    const auto known = std::find_if(all.begin(), all.end(),
+                                    [&](const Terms& terms) { return terms.operation.form == term.form; });
+    return known != all.end() ? known->inputs : all.emplace_back(Terms{term, device}).inputs;
+  }
+
+  Values gradients_, arriving_;
+  std::vector<int> wishes_;  // By number, up to the last root; like `terms_`.
+  std::vector<std::vector<Terms>> terms_;
+};
+
+}  // namespace sinter::runtime
