@@ -273,7 +273,7 @@ TEST_SUITE("recurrence") {
 
     const nn::LSTMCell<> cell(2, 3);
     const Tensor<> x = normal({2});
-    check_close(cell(x, cell(x)).second, numbers(cell(x(new_axis), cell(x(new_axis))).second));
+    check_close(cell(x, cell(x)).second, numbers(cell(x(newaxis), cell(x(newaxis))).second));
   }
 
   TEST_CASE("padding is ignored, one sequence needs no batch axis, and dropout follows the mode") {
