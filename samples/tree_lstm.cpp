@@ -63,7 +63,7 @@ void train(const Flags& flags) {
     Vectors losses;
     const auto [loss, grads] = value_and_grad(model, [&] {
       for (const std::size_t i : training.batch_on_host()) encode(data.train[i], &losses);
-      return sum_of(losses);
+      return sum(losses);
     });
     optimizer.step(grads);
     training.record(loss / std::ssize(losses));
@@ -72,7 +72,7 @@ void train(const Flags& flags) {
   Vectors hits;
   for (const Tree& tree : data.dev)
     hits.push_back(cast<float>(argmax(model.output(encode(tree, nullptr).h), 0) == tree.label));
-  training.report("accuracy", sum_of(hits).item() / static_cast<double>(hits.size()));
+  training.report("accuracy", sum(hits).item() / static_cast<double>(hits.size()));
 }
 
 int main(int argc, char** argv) {

@@ -8,12 +8,6 @@ namespace samples {
 
 using namespace sinter;
 
-Tensor<> sum_of(const Vectors& terms) {
-  Tensor<> total = zeros({});
-  for (const Tensor<>& term : terms) total += term;
-  return total;
-}
-
 void make_uniform(Parameter<>& parameter, double bound) {
   parameter.assign((2 * uniform(parameter.shape()) - 1) * bound);
 }

@@ -17,8 +17,6 @@ inline Recipe text_recipe(std::int64_t batch, const char* unit) {
   return {.batch = batch, .unit = unit, .data = "Read train.txt and dev.txt from DIR", .held_out = "dev"};
 }
 
-sinter::Tensor<> sum_of(const Vectors& terms);
-
 void make_uniform(sinter::Parameter<>& parameter, double bound);
 
 /// Glorot's weights, and a bias of 1 on the forget gate.

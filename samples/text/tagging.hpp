@@ -36,7 +36,7 @@ void train_tagger(const Flags& flags) {
     Vectors losses;
     const auto [loss, grads] = value_and_grad(model, [&] {
       for (const std::size_t i : training.batch_on_host()) add_terms(word_loss, data.train[i], losses);
-      return sum_of(losses);
+      return sum(losses);
     });
     optimizer.step(grads);
     training.record(loss / std::ssize(losses), losses.size());
@@ -44,7 +44,7 @@ void train_tagger(const Flags& flags) {
 
   Vectors hits;
   for (const TaggedSentence& sentence : data.dev) add_terms(is_right, sentence, hits);
-  training.report("accuracy", sum_of(hits).item() / static_cast<double>(hits.size()));
+  training.report("accuracy", sum(hits).item() / static_cast<double>(hits.size()));
 }
 
 }  // namespace samples
