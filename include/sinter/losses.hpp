@@ -124,8 +124,8 @@ auto total(Terms&& terms, Reduction reduction, ir::Location at) {
 }
 
 /// What a cross-entropy is divided by. For a mean, that is the weight of the labels that count.
-template <class T, class I>
-Tensor<T> cross_entropy_divisor(const ir::Call& call, const Tensor<I>& labels,
+template <class T, class Labels>
+Tensor<T> cross_entropy_divisor(const ir::Call& call, const Labels& labels,
                                 const CrossEntropyOptions<T>& options) {
   if (options.reduction != Reduction::mean) return number<T>(divisor_of(options.reduction, labels.shape()));
   const auto counts = cast<std::int64_t>(labels) != options.ignore_index;
@@ -157,6 +157,7 @@ Tensor<T> cross_entropy(Logits&& logits, const Labels& labels,
                         const CrossEntropyOptions<detail::ElementOf<Logits>>& options,
                         ir::Location at = ir::Location::here()) {
   detail::require_logits_and_labels<Logits, Labels>();
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the tensor is moved from below.
   const Shape shape = logits.shape();
   const int axis = shape.rank() > 1 ? 1 : 0;
   const ir::Attribute along = ir::AlongAxes::one(axis);
@@ -166,17 +167,16 @@ Tensor<T> cross_entropy(Logits&& logits, const Labels& labels,
   if (!(smoothing >= 0 && smoothing <= 1))
     throw Error(ir::text("cross_entropy: label_smoothing is ", smoothing, ". Use 0 to 1.", at));
 
-  const Tensor given = labels;
   const Shape column = ir::AxisSet::of(axis).isolate(shape);
   const double off = smoothing / static_cast<double>(shape[axis]);
   auto terms = detail::compose<detail::ClassTerm, T>(
       call, log_softmax(std::forward<Logits>(logits), axis, at), detail::positions<std::int32_t>(column, at),
-      reshape(cast<std::int64_t>(given), detail::resized(shape, axis, 1), at),
+      reshape(cast<std::int64_t>(labels), detail::resized(shape, axis, 1), at),
       detail::scalar<std::int64_t>(options.ignore_index), detail::scalar<std::int64_t>(shape[axis]),
       options.weight.laid_out(call, "weight", {shape[axis]}, column, 1),
       detail::scalar<T>(1 - smoothing + off), detail::scalar<T>(off));
   return detail::total(sum(std::move(terms), axis, detail::drop_axes, at), options.reduction,
-                       detail::cross_entropy_divisor(call, given, options), at);
+                       detail::cross_entropy_divisor(call, labels, options), at);
 }
 
 /// -(t log σ(x) + (1 - t) log(1 - σ(x))) for logits x and targets t in [0, 1], accurate for any x. Here and

@@ -182,12 +182,11 @@ auto layer_norm(X&& x, const Shape& normalized_shape, const detail::OptionalFor<
                 const detail::OptionalFor<X>& bias = {}, double eps = 1e-5,
                 ir::Location at = ir::Location::here()) {
   const ir::Call call = detail::call_of("layer_norm", at);
-  const Shape shape = x.shape();
-  return detail::over_last_axes(call, shape, normalized_shape)
-      .apply<detail::Standardized>(shape, std::forward<X>(x),
-                                   detail::scalar<T>(detail::checked_eps(call, eps)),
-                                   weight.laid_out(call, "weight", normalized_shape, normalized_shape, 1),
-                                   bias.laid_out(call, "bias", normalized_shape, normalized_shape, 0));
+  return detail::over_last_axes(call, x.shape(), normalized_shape)
+      .template apply<detail::Standardized>(
+          x.shape(), std::forward<X>(x), detail::scalar<T>(detail::checked_eps(call, eps)),
+          weight.laid_out(call, "weight", normalized_shape, normalized_shape, 1),
+          bias.laid_out(call, "bias", normalized_shape, normalized_shape, 0));
 }
 
 /// Divides each slice over the last axes by its root mean square, then scales it elementwise. `eps` defaults
@@ -196,10 +195,10 @@ template <detail::TensorLike X, class T = detail::ElementOf<X>>
 auto rms_norm(X&& x, const Shape& normalized_shape, const detail::OptionalFor<X>& weight = {},
               double eps = std::numeric_limits<T>::epsilon(), ir::Location at = ir::Location::here()) {
   const ir::Call call = detail::call_of("rms_norm", at);
-  const Shape shape = x.shape();
-  return detail::over_last_axes(call, shape, normalized_shape)
-      .apply<detail::RmsScaled>(shape, std::forward<X>(x), detail::scalar<T>(detail::checked_eps(call, eps)),
-                                weight.laid_out(call, "weight", normalized_shape, normalized_shape, 1));
+  return detail::over_last_axes(call, x.shape(), normalized_shape)
+      .template apply<detail::RmsScaled>(
+          x.shape(), std::forward<X>(x), detail::scalar<T>(detail::checked_eps(call, eps)),
+          weight.laid_out(call, "weight", normalized_shape, normalized_shape, 1));
 }
 
 /// For (batch, channels, ...): standardizes each group of channels in each example, then scales and shifts
@@ -209,6 +208,7 @@ auto group_norm(X&& x, std::int64_t groups, const detail::OptionalFor<X>& weight
                 const detail::OptionalFor<X>& bias = {}, double eps = 1e-5,
                 ir::Location at = ir::Location::here()) {
   const ir::Call call = detail::call_of("group_norm", at);
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the tensor is moved from below.
   const Shape shape = x.shape();
   const std::int64_t channels = detail::channels_of(call, shape);
   detail::require_groups(call, groups, channels);

@@ -13,7 +13,7 @@ namespace detail {
 /// The bit of a mode's switch that is set in evaluation. The bits above it count assignments.
 inline constexpr std::int64_t evaluating = 1;
 
-inline const runtime::SwitchRef& require_mode(const runtime::SwitchRef& which) {
+inline runtime::SwitchRef require_mode(const runtime::SwitchRef& which) {
   if (!which) throw Error("this module was moved from, and has no mode. Assign to it first.");
   return which;
 }

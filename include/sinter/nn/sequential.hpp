@@ -100,7 +100,7 @@ class Sequential {
   }
 
   template <std::size_t I, class Self, class X>
-  static auto run_from(Self& self, X x, ir::Location at) {
+  static auto run_from(Self& self, const X& x, ir::Location at) {
     if constexpr (I == sizeof...(Layers)) {
       return x;
     } else if constexpr (requires {
