@@ -4,6 +4,7 @@
 #include <sinter/jit/cpu/convolution_blocking.hpp>
 #include <sinter/jit/lower_product.hpp>
 #include <sinter/jit/lower_windows.hpp>
+#include <sinter/jit/lower_winograd.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -92,14 +93,22 @@ class ConvolutionLowering {
     const cpu::Blocking blocking(described(), target_.vector_bytes);
     const std::int64_t groups = blocking.groups, depth = blocking.depth, width = blocking.width;
     if (pass_ == Pass::weight_gradient) {
-      const int parts = call(a, b, {blocking.parts, groups, taps_, depth, width});
-      const int total = lower_reduction(graph_, ir::id_of<ir::Sum>, parts, ir::AxisSet::of(0), target_);
+      const int parts = call(a, b, {blocking.parts, groups, blocking.is_winograd ? 16 : taps_, depth, width});
+      int total = lower_reduction(graph_, ir::id_of<ir::Sum>, parts, ir::AxisSet::of(0), target_);
+      if (blocking.is_winograd)
+        total = WinogradFilters(graph_).from_points(graph_.reshape(total, {1, 4, 4, depth * width}));
       return permuted(total, {groups, taps_, depth, width}, {0, 3, 2, 1});
     }
     if (pass_ == Pass::input_gradient) b = permuted(b, {groups_, outputs_, inputs_, taps_}, {0, 2, 1, 3});
     const Shape panels{groups, width / blocking.panel, blocking.panel, depth, taps_};
     const ir::Ints order = blocking.is_narrow ? ir::Ints{0, 1, 4, 2, 3} : ir::Ints{0, 1, 4, 3, 2};
-    return call(a, permuted(b, panels, order), result_images());
+    b = permuted(b, panels, order);
+    if (blocking.is_winograd) {
+      if (pass_ == Pass::input_gradient)
+        b = graph_.view(b, ir::Window::slice(graph_[b].shape, 2, taps_ - 1, taps_, -1));
+      b = WinogradFilters(graph_).to_points(graph_.reshape(b, {panels[1], 3, 3, depth * blocking.panel}));
+    }
+    return call(a, b, result_images());
   }
 
   /// Puts the padding in memory, after which the convolution has none.

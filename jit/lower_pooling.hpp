@@ -111,20 +111,52 @@ class Pooling {
     return graph_.apply<ir::Where>(is_equal, values, graph_.filled(0, graph_[values].dtype, {}));
   }
 
-  int maxima(int x) { return over_taps<ir::Max>(windows_of(x, -ir::infinity)); }
+  /// So few taps are quicker spelt out than looped over: one pass gives both the maxima and their places.
+  [[nodiscard]] bool has_small_tiles() const { return has_tiles() && sliding_.area(&ir::Slide::size) <= 4; }
+
+  /// The same tap of every tile.
+  int tap_of(int x, std::int64_t tap) {
+    const auto& [down, across] = sliding_.slides;
+    ir::Window window = ir::Window::whole(graph_[x].shape);
+    window.shape = {window.shape[0], down.output, across.output, window.shape[3]};
+    window.step = {1, down.size, across.size, 1};
+    window.start = {0, tap / across.size, tap % across.size, 0};
+    return graph_.view(x, window);
+  }
+
+  int maxima(int x) {
+    if (!has_small_tiles()) return over_taps<ir::Max>(windows_of(x, -ir::infinity));
+    int largest = tap_of(x, 0);
+    for (std::int64_t tap = 1; tap < sliding_.area(&ir::Slide::size); ++tap)
+      largest = graph_.apply<ir::Maximum>(largest, tap_of(x, tap));
+    return largest;
+  }
+
+  int wins(int values, int largest) {
+    return graph_.apply<ir::LogicalOr>(graph_.apply<ir::Equal>(values, largest),
+                                       graph_.apply<ir::NotEqual>(values, values));
+  }
+
+  int winners_of_small_tiles(int x) {
+    std::int64_t tap = sliding_.area(&ir::Slide::size) - 1;
+    int winner = graph_.broadcast(tap_of(own_places(), tap), Shape(graph_[maxima(x)].shape));
+    while (tap-- > 0)
+      winner = graph_.apply<ir::Where>(wins(tap_of(x, tap), maxima(x)), tap_of(own_places(), tap), winner);
+    return winner;
+  }
 
   /// The place of each window's first maximum. Padding ties with -inf, but its -1 counts as the last place.
   int winners(int x) {
+    if (has_small_tiles()) return winners_of_small_tiles(x);
     const int values = windows_of(x, -ir::infinity),
               last = graph_.filled(ir::infinity, windows_.place_type(), {});
-    const int wins = graph_.apply<ir::LogicalOr>(graph_.apply<ir::Equal>(values, per_window(maxima(x))),
-                                                 graph_.apply<ir::NotEqual>(values, values));
+
     int place = places();
     if (!has_tiles()) {
       const int is_padding = graph_.apply<ir::Less>(place, graph_.filled(0, windows_.place_type(), {}));
       place = graph_.apply<ir::Where>(is_padding, last, place);
     }
-    return over_taps<ir::Min>(graph_.apply<ir::Where>(wins, place, last));
+    return over_taps<ir::Min>(graph_.apply<ir::Where>(wins(values, per_window(maxima(x))), place, last));
   }
 
   /// Each window's value over its number of elements.

@@ -3,6 +3,8 @@
 
 #include <sinter/jit/graph.hpp>
 
+#include <algorithm>
+#include <cstdint>
 #include <vector>
 
 namespace sinter::jit {
@@ -10,9 +12,10 @@ namespace sinter::jit {
 struct Usage {
   int users = 0;  ///< 0 for a dead node. Being an output counts.
   int last_user = none;
-  bool in_memory = false;  ///< An output, a library or a gather needs it in a buffer.
-  bool shared = false;     ///< More than one stage needs it.
-  int stage = none;        ///< The node that roots the stage that needs it.
+  bool in_memory = false;   ///< An output, a library or a gather needs it in a buffer.
+  bool shared = false;      ///< More than one stage needs it.
+  int stage = none;         ///< The node that roots the stage that needs it.
+  std::int64_t demand = 0;  ///< The elements that slices take of it. Any other use counts as more than all.
 };
 
 inline std::vector<Usage> analyse_usage(const Graph& graph) {
@@ -29,6 +32,7 @@ inline std::vector<Usage> analyse_usage(const Graph& graph) {
     Usage& own = of(id);
     if (own.users == 0) continue;
     own.in_memory |= node.is_pinned;
+    own.shared &= own.demand > node.shape.elements();  // Stages that take different slices repeat no work.
     const bool can_inline = node.is_view() || node.kind == Kind::elementwise || node.kind == Kind::gather;
     // A view of a buffer is in memory too. Only a slice is better off computing just its own part.
     const bool passes_need =
@@ -41,6 +45,9 @@ inline std::vector<Usage> analyse_usage(const Graph& graph) {
       operand.in_memory |= passes_need || node.kind == Kind::product || (node.kind == Kind::gather && i == 0);
       operand.shared |= (node.is_view() && own.shared) || (operand.stage != none && operand.stage != stage);
       operand.stage = stage;
+      const std::int64_t whole = graph[node.operands[i]].shape.elements();
+      const bool takes_part = node.kind == Kind::window && !own.shared;
+      operand.demand = std::min(operand.demand + (takes_part ? node.shape.elements() : whole + 1), whole + 1);
     }
   }
   return usage;

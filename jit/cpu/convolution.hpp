@@ -4,6 +4,7 @@
 #include <sinter/jit/cpu/convolution_blocking.hpp>
 #include <sinter/jit/cpu/convolution_source.hpp>
 #include <sinter/jit/cpu/prelude.hpp>
+#include <sinter/jit/cpu/winograd_source.hpp>
 #include <sinter/jit/plan.hpp>
 
 #include <cstdint>
@@ -34,8 +35,7 @@ class ConvolutionGenerator {
     const std::string name = makes_filters_   ? "filter_gradient"
                              : is_transposed_ ? "convolve_transposed"
                                               : "convolve";
-    std::string code = ir::text(constants(), convolution_source::common,
-                                makes_filters_ ? convolution_source::filters : convolution_source::images);
+    std::string code = ir::text(constants(), convolution_source::common, body());
     replace(code, "$NAME", name);
     replace(code, "$T", ir::short_name_of(convolution_.dtype));
     code = ir::text("// ", name, ": ", convolution_.in_channels, " to ", convolution_.out_channels,
@@ -45,9 +45,17 @@ class ConvolutionGenerator {
   }
 
  private:
+  [[nodiscard]] std::string body() const {
+    if (!blocking_.is_winograd)
+      return std::string(makes_filters_ ? convolution_source::filters : convolution_source::images);
+    return ir::text(winograd_source::common,
+                    makes_filters_ ? winograd_source::filters : winograd_source::images);
+  }
+
   /// The pixels that are worked on together: enough tiles to repay a task, or what fills half the nearest
   /// cache.
   [[nodiscard]] std::int64_t run_length() const {
+    if (blocking_.is_winograd) return makes_filters_ ? 28 : blocking_.rows * (blocking_.depth <= 128 ? 2 : 1);
     return makes_filters_ ? std::min<std::int64_t>((20 << 10) / (blocking_.vectors * vector_bytes_), 256)
                           : 16 * blocking_.rows;
   }
@@ -58,8 +66,11 @@ class ConvolutionGenerator {
     const std::int64_t runs =
         makes_filters_ ? blocking_.parts : divide_up(phase, run_length()) * phases_[0] * phases_[1];
     const std::int64_t terms = convolution_.filter[0] * convolution_.filter[1] * blocking_.depth;
-    return {.tasks = runs * blocking_.groups * blocking_.blocks(),
-            .work = phase * blocking_.groups * blocking_.width * (terms / 2 + 1)};
+    const std::int64_t work = phase * blocking_.groups * blocking_.width * (terms / 2 + 1);
+    if (!blocking_.is_winograd || makes_filters_)
+      return {.tasks = runs * blocking_.groups * blocking_.blocks(), .work = work};
+    const std::int64_t squares = convolution_.batch * divide_up(to_[0], 2) * divide_up(to_[1], 2);
+    return {.tasks = divide_up(squares, run_length()), .work = work};
   }
 
   [[nodiscard]] std::string constants() const {
@@ -75,7 +86,10 @@ class ConvolutionGenerator {
     define("RESULT_CHANNELS", is_transposed_ ? convolution_.in_channels : convolution_.out_channels);
     define_pair("FILTER", convolution_.filter);
     define_pair("STRIDE", is_transposed_ ? Convolution::Pair{1, 1} : convolution_.stride);
-    define_pair("PADDING", convolution_.padding);
+    // Winograd's input gradient is a convolution with flipped filters, and what they span less the padding.
+    const auto [above, left] = convolution_.padding;
+    define_pair("PADDING", blocking_.is_winograd && is_transposed_ ? Convolution::Pair{2 - above, 2 - left}
+                                                                   : convolution_.padding);
     define_pair("DILATION", convolution_.dilation);
     define("GROUPS", blocking_.groups);
     define("DEPTH", blocking_.depth);

@@ -38,7 +38,8 @@ class RandomProgram {
   Tensors run(const Tensors& inputs) {
     static constexpr Tensor<T> (RandomProgram::* kinds[])(const Tensor<T>&) = {
         &RandomProgram::compute,   &RandomProgram::compute,        &RandomProgram::rearrange,
-        &RandomProgram::rearrange, &RandomProgram::apply_function, &RandomProgram::work_along_axis};
+        &RandomProgram::rearrange, &RandomProgram::apply_function, &RandomProgram::work_along_axis,
+        &RandomProgram::slide};
     values_ = inputs;
     for (int steps = 3 + below(10); steps > 0; --steps) {
       Tensor<T> next = (this->*kinds[below(std::ssize(kinds))])(pick());
@@ -164,6 +165,33 @@ class RandomProgram {
       case 9: return take_along_axis(x, argmin(untied(), axis, keepdims), axis) + min(untied(), {axis}, keepdims);
       case 10: return scatter_add(x, axis, integers(0, extent, x.shape()), sin(x)) / 2;
       default: return x.rank() != 2 ? x : Tensor<T>(cross_entropy(x, integers(0, x.shape()[1], {x.shape()[0]})) / 4);
+    }  // clang-format on
+  }
+
+  /// Gives its channels last, which the ops that follow must then cope with.
+  Tensor<T> slide(const Tensor<T>& x) {
+    if (x.rank() < 3 || x.size() == 0) return x.rank() < 2 ? x : Tensor<T>(expand_dims(x, 1));
+    const Shape& shape = x.shape();
+    const Tensor<T> images = reshape(x, {-1, shape[-3], shape[-2], shape[-1]});
+    const std::int64_t channels = shape[-3], groups = std::gcd(channels, 1 + below(4));
+    const std::int64_t height = 1 + below(std::min<std::int64_t>(3, shape[-2])),
+                       width = 1 + below(std::min<std::int64_t>(3, shape[-1]));
+    const int stride = 1 + below(3), padding = height > 1 && width > 1 ? below(2) : 0;
+    const bool ceil_mode = below(2) == 0;
+    const auto filters = [&] {
+      const Shape size{channels, channels / groups, height, width};
+      return Tensor<T>(noise<T>(size, next_seed()) * cos(mean(x)) /
+                       static_cast<double>(size[1] * height * width));
+    };
+    const auto untied = [&] { return Tensor<T>(images + 0.1 * noise<T>(images.shape(), next_seed())); };
+    switch (below(7)) {  // clang-format off
+      case 0: return conv2d(images, filters(), {.stride = stride, .padding = padding, .groups = groups});
+      case 1: return conv_transpose2d(images, filters(), {.stride = {1, stride}, .dilation = 1 + padding, .groups = groups});
+      case 2: return max_pool2d(untied(), {.window = {height, width}});
+      case 3: return max_pool2d(untied(), {.window = {height, width}, .stride = stride, .padding = padding, .ceil_mode = ceil_mode});
+      case 4: return avg_pool2d(images, {.window = {height, width}, .stride = stride, .padding = padding, .ceil_mode = ceil_mode, .count_include_pad = below(2) == 0});
+      case 5: return adaptive_avg_pool2d(images, {stride, height + width});
+      default: return adaptive_max_pool2d(untied(), {height + width, stride});
     }  // clang-format on
   }
 

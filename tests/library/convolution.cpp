@@ -43,6 +43,13 @@ Function convolution(const ConvOptions<2>& options) {
   return [=](const Tensor<>& x, const Tensor<>& w) -> Tensor<> { return conv2d(x, w, options); };
 }
 
+/// The kernels and library calls that it takes to compute these tensors.
+std::int64_t steps_of(const std::vector<Tensor<>>& tensors) {
+  const auto before = stats();
+  eval(tensors);
+  return stats().launches + stats().library_calls - before.launches - before.library_calls;
+}
+
 void check_max_pool(const Numbers& x, const MaxPoolOptions<1>& options, const Numbers& value,
                     const Numbers& gradient) {
   const auto pool = [&](const Tensor<>& row) -> Tensor<> { return max_pool1d(row, options); };
@@ -83,6 +90,7 @@ TEST_CASE("every way of blocking a convolution agrees with plain loops" * cpu_on
                           {256, 8, 3, 4});
   check_against_reference(convolution({.padding = 1, .groups = 70}), {2, 70, 5, 4}, {70, 1, 3, 3});
   check_against_reference(convolution({.stride = {3, 2}, .padding = 2}), {2, 3, 9, 8}, {37, 3, 5, 5});
+  check_against_reference(convolution({.padding = {1, 0}}), {5, 16, 15, 15}, {32, 16, 3, 3});  // Winograd's.
 }
 
 TEST_CASE("changing a pooled value in place leaves the gradient right") {
@@ -145,6 +153,45 @@ TEST_CASE("ops on images with their channels last agree with plain loops") {
   };
   check_against_reference(mixed, {2, 2, 2, 3}, {4, 2, 1, 1});
   check_against_reference(compile(mixed), {2, 2, 2, 3}, {4, 2, 1, 1});
+}
+
+TEST_CASE("no kernel changes the layout between layers" * cpu_only()) {
+  const nn::BatchNorm norm(8, {.track_running_stats = false});
+  const Function block = [&](const Tensor<>& x, const Tensor<>& w) -> Tensor<> {
+    return max_pool2d(Tensor(relu(norm(conv2d(x, w, {.padding = 1})))), 2);
+  };
+  const Function two_blocks = [&](const Tensor<>& x, const Tensor<>& w) { return block(block(x, w), w); };
+  const Tensor<> row_major = integers({2, 8, 8, 8}, 1), w = integers({8, 8, 3, 3}, 2);
+  const Tensor<> x = permute(row_major, {0, 3, 1, 2});
+  // A convolution reads only images with their channels last, so any others cost it one more kernel.
+  const auto convolving = [&](const Tensor<>& images) {
+    return steps_of({conv2d(images, w, {.padding = 1})});
+  };
+  CHECK(convolving(row_major) == 3);
+  CHECK(convolving(x) == 2);
+  for (const Function& net : {two_blocks, Function(compile(two_blocks))}) {
+    const std::vector<Tensor<>> results = linearized(net, x, w);
+    steps_of(results);
+    CHECK(convolving(results[0]) == 2);
+    CHECK(convolving(results[1]) == 2);
+  }
+
+  const auto training = [&](const Function& net) {
+    const auto step = compile([&](const Tensor<>& images, const Tensor<>& filters) {
+      const auto [y, pullback] = vjp(net, images, filters);
+      const auto [dx, dw] = pullback(y);
+      return std::vector{y, dx, dw};
+    });
+    return steps_of(step(x, w));
+  };
+  const auto pooling = [](const MaxPoolOptions<2>& options) {
+    return [=](const Tensor<>& images, const Tensor<>& /*filters*/) -> Tensor<> {
+      return max_pool2d(images, options);
+    };
+  };
+  CHECK(training(pooling({.window = 2})) == 2);
+  CHECK(training(pooling({.window = 3, .stride = 2, .padding = 1})) == 4);  // Two of them make small tables.
+  CHECK(training(two_blocks) <= 14);  // Six of them convolve.
 }
 
 TEST_CASE("layers train as PyTorch's do") {
