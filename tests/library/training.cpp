@@ -406,6 +406,31 @@ TEST_CASE("a thousand steps with a changing rate and beta1 trace, compile and al
   CHECK(stats().allocations == allocations);
 }
 
+TEST_CASE("fifty parameters of different shapes share a few launches, and are updated in place") {
+  std::vector<Parameter<>> all;
+  for (int i = 0; i < 50; ++i) all.emplace_back(i % 2 == 0 ? ones({i + 2, 5}) : ones({i + 2}));
+  const auto total = [&] {
+    Tensor<> sum_so_far = zeros({});
+    for (const Parameter<>& w : all) sum_so_far += sum(w * w);
+    return sum_so_far;
+  };
+  const Gradients gradients = value_and_grad(all, total).second;
+  optim::Adam optimizer(all, {.lr = 0.125});
+  optimizer.step(gradients);
+  const Stats warm = stats();
+  optimizer.step(gradients);
+  // The scalars that all share, the step counts, and the elements. A GPU's launch may not hold all fifty.
+  CHECK(stats().launches - warm.launches <= 4);
+  if (default_device() != Device::reference()) CHECK(stats().allocations == warm.allocations);
+  check_close(all.back(), Numbers(51, 0.75));
+}
+
+TEST_CASE("a sampled gradient check passes over what is frozen") {
+  const Parameter<double> w(ones<double>({2})), fixed(ones<double>({2}));
+  freeze(fixed);
+  CHECK(check_sampled_gradient(std::tie(w, fixed), [&] { return sum(w * fixed); }).passed);
+}
+
 TEST_CASE("a new learning rate traces and compiles nothing") {
   Parameter<> w(ones({1}));
   optim::SGD optimizer(w, {.lr = 0.1});

@@ -20,7 +20,8 @@ class Watch {
     for (const std::int64_t i : reached) parameters_[static_cast<std::size_t>(i)].steps_left = 0;
     for (const std::int64_t i : missed) {
       auto& [name, steps_left] = parameters_[static_cast<std::size_t>(i)];
-      if (steps_left == 0 || --steps_left > 0) continue;
+      if (steps_left == 0) continue;
+      if (--steps_left > 0) continue;
       ir::warn_once("unreached " + name,
                     ir::text("the parameter \"", name, "\" got no gradient in ", patience,
                              " steps. Is it used outside value_and_grad's function?"));
