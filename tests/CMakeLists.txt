@@ -16,6 +16,7 @@ foreach(directory platform vector_math compiler cuda_kernels library io robustne
 endforeach()
 if(SINTER_BUILD_SAMPLES)
   sinter_add_test_directory(samples)
+  sinter_add_test_directory(text)
 endif()
 
 # The tour is built as its first lines say: header-only, with no other flag.
