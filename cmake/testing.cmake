@@ -1,6 +1,7 @@
 # How tests are registered for each device, and what the CUDA ones run on.
 
 option(SINTER_TEST_ON_GPU "Run the CUDA tests on a real GPU, not on the simulator" OFF)
+option(SINTER_SANITIZE "Build the tests of the library under AddressSanitizer and UBSan" OFF)
 
 # The simulator needs these two, and finds them under the same names.
 set(cuda_home /usr/local/cuda)
@@ -56,4 +57,19 @@ function(sinter_add_device_tests)
     set_tests_properties(${test_NAME}.${device} PROPERTIES LABELS ${device} ENVIRONMENT SINTER_DEVICE=${device})
   endforeach()
   sinter_add_cuda_test(NAME ${test_NAME}.cuda COMMAND ${test_COMMAND})
+endfunction()
+
+# Links test programs with a runtime that is built under the sanitizers, as they and their kernels then are.
+function(sinter_sanitize)
+  set(flags -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_library(sinter-sanitized STATIC ${PROJECT_SOURCE_DIR}/runtime/compiled.cpp)
+  target_compile_definitions(sinter-sanitized PUBLIC SINTER_COMPILED)
+  target_compile_options(sinter-sanitized PUBLIC ${flags})
+  target_link_options(sinter-sanitized PUBLIC ${flags})
+  target_link_libraries(sinter-sanitized PUBLIC sinter)
+  foreach(target IN LISTS ARGN)
+    get_target_property(libraries ${target} LINK_LIBRARIES)
+    list(TRANSFORM libraries REPLACE ^sinter::compiled$ sinter-sanitized)
+    set_property(TARGET ${target} PROPERTY LINK_LIBRARIES ${libraries})
+  endforeach()
 endfunction()

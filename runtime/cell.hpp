@@ -4,6 +4,7 @@
 #include <sinter/runtime/api.hpp>
 #include <sinter/runtime/form.hpp>
 #include <sinter/runtime/modes.hpp>
+#include <sinter/runtime/recycling.hpp>
 #include <sinter/runtime/storage.hpp>
 
 #include <atomic>
@@ -92,7 +93,7 @@ inline void Node::deliver(std::size_t output, Storage storage) {
 inline Cell& cell_of(const ValueRef& value) { return static_cast<Cell&>(*value); }
 
 inline ValueRef computed(const Shape& shape, ir::DType dtype, Device device, Storage storage) {
-  auto cell = std::make_shared<Cell>(shape, dtype, device);
+  auto cell = make_recycled<Cell>(shape, dtype, device);
   cell->storage = std::move(storage);
   return cell;
 }

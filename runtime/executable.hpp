@@ -67,7 +67,7 @@ class Executable {
       const bool is_unobservable = input.use_count() == 1 && storage.block.use_count() == 1;
       if (is_unobservable && storage.block->bytes() == result.bytes) return storage.block;
     }
-    return std::make_shared<Block>(device_.backend, result.bytes);
+    return make_recycled<Block>(device_.backend, result.bytes);
   }
 
   [[nodiscard]] ir::Word bind(const jit::Argument& argument) const {

@@ -21,8 +21,8 @@ enum Wishes : std::uint8_t {
   takes_terms = 2,  ///< A shared weight's, as an operation and its inputs, to be run for all uses at once.
 };
 
-/// What to run when certain gradients have arrived. The *values* are the backward half's inputs, and then the
-/// outputs of `work`.
+/// What to run when certain gradients have arrived. The *values* are the backward half's inputs, a second
+/// part for the gradient of each forward output, and then the outputs of `work`.
 class Pullback {
  public:
   struct Gradient {
@@ -150,10 +150,12 @@ class Halves {
       if (shape_only || from == From::upstream)
         placeholders[slot] = portable(shapes[slot], instruction.dtype);
     }
+    shapes.insert(shapes.end(), form.outputs.begin(), form.outputs.end());
     backward_ = std::make_shared<Form>(program, std::move(shapes), form.attributes);
   }
 
-  /// `key` has a wish for each input that is reached, and then, for each output, whether its gradient came.
+  /// `key` has a wish for each input that is reached, and then, for each output, in how many parts its
+  /// gradient came: up to two, which spares a launch to add them.
   std::shared_ptr<const Pullback> pullback(const ShortKey& key) {
     const std::lock_guard lock(backward_->mutex);
     std::shared_ptr<const Pullback>& known = pullbacks_[key];
@@ -164,9 +166,16 @@ class Halves {
       arrives.push_back(source.from == From::upstream && key[targets + source.index] != 0);
       is_missing.push_back(source.from == From::upstream && !arrives.back());
     }
-    return known = std::make_shared<Pullback>(
-               autodiff::without_gradients(derivative->backward->program, arrives, is_missing), *backward_,
-               std::span(key.begin(), key.end()));
+    const ir::Program rest = autodiff::without_gradients(derivative->backward->program, arrives, is_missing);
+    ir::Builder builder;
+    const ir::Ids renamed = builder.replay(rest, [&](const ir::Instruction& next, int /*id*/) {
+      const Symbol value = builder.append(next);
+      if (!next.is<ir::Input>() || !arrives[next.slot]) return value;
+      const int output = derivative->sources[static_cast<std::size_t>(next.slot)].index;
+      return key[targets + output] == 1 ? value : value + builder.input(arrives.size() + output, next.dtype);
+    });
+    return known = std::make_shared<Pullback>(ir::prune(builder.program(), ir::rename(rest.outputs, renamed)),
+                                              *backward_, std::span(key.begin(), key.end()));
   }
 
   [[nodiscard]] const Shape& shape_of_gradient(int target) const {

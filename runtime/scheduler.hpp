@@ -84,6 +84,8 @@ class Backlog {
   static constexpr std::int64_t most_bytes = std::int64_t{128} << 20;
 
   void push(const std::shared_ptr<Node>& node) {
+    // A weak reference keeps a node's memory from being reused.
+    while (!nodes_.empty() && nodes_.back().expired()) nodes_.pop_back();
     nodes_.push_back(node);
     const std::int64_t live_bytes = counters.live_bytes.load(std::memory_order_relaxed);
     low_water_ = std::min(low_water_, live_bytes);
@@ -121,14 +123,14 @@ class Backlog {
 
 /// Makes a node, and returns its pending outputs.
 inline Values defer(Work work, bool sums = false) {
-  const auto node = std::make_shared<Node>(std::move(work));
+  const auto node = make_recycled<Node>(std::move(work));
   node->sums = sums;
   const std::vector<Shape>& shapes = node->form->outputs;
   Values outputs;
   outputs.reserve(shapes.size());
   node->outputs.reserve(shapes.size());
   for (std::size_t i = 0; i < shapes.size(); ++i) {
-    auto cell = std::make_shared<Cell>(shapes[i], node->routine->output_type(i), node->device);
+    auto cell = make_recycled<Cell>(shapes[i], node->routine->output_type(i), node->device);
     cell->node = node;
     node->outputs.push_back(cell);
     outputs.push_back(std::move(cell));

@@ -16,13 +16,15 @@ namespace sinter::runtime {
 class ReverseSweep {
  public:
   ReverseSweep(const Tape& tape, std::span<const ValueRef> outputs, std::span<const ValueRef> upstream)
-      : gradients_(static_cast<std::size_t>(tape.count)) {
+      : gradients_(static_cast<std::size_t>(tape.count)), second_parts_(gradients_.size()) {
     choose_wishes(tape);
     for (std::size_t i = 0; i < outputs.size(); ++i) accumulate(tape.number_of(outputs[i]), upstream[i]);
     for (auto entry = tape.entries.rbegin(); entry != tape.entries.rend(); ++entry) {
       arriving_.clear();
-      for (const int number : entry->outputs)
+      for (const int number : entry->outputs) {
+        if (number != ir::none && !entry->halves) join_parts(number);
         arriving_.push_back(number == ir::none ? nullptr : std::move(gradient(number)));
+      }
       if (std::all_of(arriving_.begin(), arriving_.end(), std::logical_not<>())) continue;
       if (entry->halves) {
         pull_back(*entry);
@@ -67,31 +69,43 @@ class ReverseSweep {
         if (number != ir::none && number < roots) ++uses[static_cast<std::size_t>(number)];
       }
     }
-    // Neither a trace nor an outer scope could follow a node that sums.
-    const bool can_defer = context.tape == nullptr && context.trace == nullptr && Modes().batches;
     for (const int root : tape.roots) {
       const auto i = static_cast<std::size_t>(root);
-      wishes_[i] = (root < tape.tables ? takes_rows : 0) | (can_defer && uses[i] > 1 ? takes_terms : 0);
+      wishes_[i] = (root < tape.tables ? takes_rows : 0) | (is_lazy_ && uses[i] > 1 ? takes_terms : 0);
     }
+  }
+
+  ValueRef& second_part(int number) { return second_parts_[static_cast<std::size_t>(number)]; }
+
+  void join_parts(int number) {
+    if (second_part(number))
+      gradient(number) = add(std::move(gradient(number)), std::move(second_part(number)));
   }
 
   void accumulate(int number, ValueRef part) {
     if (number == ir::none || !part) return;
-    ValueRef& total = gradient(number);
-    total = total ? add(std::move(total), std::move(part)) : std::move(part);
+    join_parts(number);
+    (gradient(number) ? second_part(number) : gradient(number)) = std::move(part);
+    if (!is_lazy_ || number < std::ssize(wishes_)) join_parts(number);
   }
 
   void pull_back(const Tape::Entry& entry) {
     ShortKey key;
     for (const int number : entry.inputs)
       key.push_back(number < std::ssize(wishes_) ? wishes_[static_cast<std::size_t>(number)] : 0);
-    for (const ValueRef& upstream : arriving_) key.push_back(upstream != nullptr);
+    const std::size_t count = arriving_.size();
+    for (std::size_t i = 0; i < count; ++i) {
+      arriving_.push_back(arriving_[i] ? std::move(second_part(entry.outputs[static_cast<int>(i)]))
+                                       : nullptr);
+      key.push_back(arriving_.back() ? 2 : arriving_[i] ? 1 : 0);
+    }
     const std::shared_ptr<const Pullback> pullback = entry.halves->pullback(key);
 
     Values outputs;
     const auto value = [&](int id) -> const ValueRef& {
       const auto i = static_cast<std::size_t>(id);
-      if (i >= entry.kept.size()) return outputs[i - entry.kept.size()];
+      if (i >= entry.kept.size() + count) return outputs[i - entry.kept.size() - count];
+      if (i >= entry.kept.size()) return arriving_[count + i - entry.kept.size()];
       if (entry.kept[i]) return entry.kept[i];
       const autodiff::Split::Source& source = entry.halves->derivative->sources[i];
       const auto output = static_cast<std::size_t>(source.index);
@@ -128,7 +142,10 @@ class ReverseSweep {
     return known != all.end() ? known->inputs : all.emplace_back(Terms{term, device}).inputs;
   }
 
-  Values gradients_, arriving_;
+  // Neither a trace nor an outer scope could follow a node that sums.
+  bool is_lazy_ = context.tape == nullptr && context.trace == nullptr && Modes().batches;
+  Values gradients_, second_parts_;  // By number.
+  Values arriving_;
   std::vector<int> wishes_;  // By number, up to the last root; like `terms_`.
   std::vector<std::vector<Terms>> terms_;
 };

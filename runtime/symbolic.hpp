@@ -38,7 +38,7 @@ inline RoutineRef shared_routine(ir::Program program) {
 
 /// Applies what `build` makes of one symbol for each operand.
 template <class Build, class... Operands>
-ValueRef apply_symbolic(Build build, const Shape& /*shape*/, const std::vector<ir::Attribute>& attributes,
+ValueRef apply_symbolic(Build build, const std::vector<ir::Attribute>& attributes,
                         const Operands&... operands) {
   ir::Builder builder;
   int slot = 0;

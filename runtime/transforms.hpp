@@ -17,8 +17,7 @@ inline ValueRef seeds_for(std::int64_t size, const ValueRef& seed, Device device
   const auto spread = [](Symbol base, Symbol multiplier, Symbol like) {
     return (base + 1) * multiplier + ir::op<ir::Positions>(like, ir::Slot{0});
   };
-  return apply_symbolic(spread, {size}, {ir::AlongAxes::all(true)}, seed,
-                        number(ir::DType::i64, 0x9e3779b97f4a7c15U),
+  return apply_symbolic(spread, {ir::AlongAxes::all(true)}, seed, number(ir::DType::i64, 0x9e3779b97f4a7c15U),
                         filled({size}, ir::DType::i64, 0, device));
 }
 
@@ -72,19 +71,18 @@ run_with_gradient(Values arguments, const std::function<ValueRef(Values)>& forwa
   const auto both = [&](const Values& xs) {
     Values stopped;
     for (const ValueRef& x : xs)
-      stopped.push_back(apply_symbolic([](Symbol s) { return stop_gradient(s); }, x->shape, {}, x));
+      stopped.push_back(apply_symbolic([](Symbol s) { return stop_gradient(s); }, {}, x));
     ValueRef y = forward(std::move(stopped));
-    y = apply_symbolic(autodiff::start_of_chain, y->shape, {}, y);
+    y = apply_symbolic(autodiff::start_of_chain, {}, y);
     const int writes = context.trace->writes_made();
-    const Values gradients = backward(apply_symbolic(ir::op<ir::Upstream, Symbol>, y->shape, {}, y), xs);
+    const Values gradients = backward(apply_symbolic(ir::op<ir::Upstream, Symbol>, {}, y), xs);
     if (context.trace->writes_made() != writes) {
       throw TraceError(
           "custom_gradient: the backward function cannot assign a Parameter or a State. Assign it outside.");
     }
     for (std::size_t i = 0; i < xs.size(); ++i) {
       if (gradients[i])
-        y = apply_symbolic(ir::op<ir::Redirect, Symbol, Symbol, Symbol>, y->shape, {}, y, xs[i],
-                           gradients[i]);
+        y = apply_symbolic(ir::op<ir::Redirect, Symbol, Symbol, Symbol>, {}, y, xs[i], gradients[i]);
     }
     return Outcome{{y}, nullptr};
   };

@@ -95,7 +95,7 @@ SINTER_DEFINITION void write(const VariableRef& variable, ValueRef value) {
 
 SINTER_DEFINITION void write_rows(const VariableRef& variable, const Rows& rows) {
   const ValueRef old = read_rows(read(variable), rows.indices);
-  const Rows committed{apply_symbolic(ir::op<ir::Commit, Symbol, Symbol>, old->shape, {}, rows.values, old),
+  const Rows committed{apply_symbolic(ir::op<ir::Commit, Symbol, Symbol>, {}, rows.values, old),
                        rows.indices};
   if (context.trace == nullptr) return put_rows(*variable, committed);
   if (!context.trace->defer_rows(variable, committed))

@@ -19,6 +19,10 @@ if(SINTER_BUILD_SAMPLES)
   sinter_add_test_directory(text)
 endif()
 
+if(SINTER_SANITIZE)
+  sinter_sanitize(library-tests compiler-tests test-io)
+endif()
+
 # The tour is built as its first lines say: header-only, with no other flag.
 set(headers include ir autodiff jit runtime)
 list(TRANSFORM headers REPLACE .+ ${PROJECT_SOURCE_DIR}/\\0/*.hpp)

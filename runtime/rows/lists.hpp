@@ -26,13 +26,12 @@ inline Symbol scattered(Symbol values, Symbol indices, Symbol like) {
 }
 
 SINTER_DEFINITION ValueRef read_rows(const ValueRef& table, const ValueRef& indices) {
-  return apply_symbolic(gathered, with_rows(table->shape, indices->shape[0]), {ir::AlongAxes::one(0)}, table,
-                        indices);
+  return apply_symbolic(gathered, {ir::AlongAxes::one(0)}, table, indices);
 }
 
 SINTER_DEFINITION ValueRef sum_rows(const Rows& gradient, const Shape& table) {
   if (!gradient.indices) return gradient.values;
-  return apply_symbolic(scattered, table, {ir::AlongAxes::one(0)}, gradient.values, gradient.indices,
+  return apply_symbolic(scattered, {ir::AlongAxes::one(0)}, gradient.values, gradient.indices,
                         portable(table, gradient.values->dtype));
 }
 
@@ -53,10 +52,9 @@ inline ValueRef first_places(const ValueRef& list) {
   };
   // Comparing all pairs is one launch, where a sorting network is dozens.
   constexpr std::int64_t most_to_compare = 1024;
-  if (list->shape[0] > most_to_compare)
-    return apply_symbolic(by_sorting, list->shape, {ir::AlongAxes::one(0)}, list);
-  return apply_symbolic(by_comparing, list->shape,
-                        {ir::AlongAxes::one(0), {-1, 1}, ir::AlongAxes::some({1}, false)}, list);
+  if (list->shape[0] > most_to_compare) return apply_symbolic(by_sorting, {ir::AlongAxes::one(0)}, list);
+  return apply_symbolic(by_comparing, {ir::AlongAxes::one(0), {-1, 1}, ir::AlongAxes::some({1}, false)},
+                        list);
 }
 
 SINTER_DEFINITION Rows merge_rows(const Rows& gradient, std::int64_t table_rows) {
@@ -67,7 +65,7 @@ SINTER_DEFINITION Rows merge_rows(const Rows& gradient, std::int64_t table_rows)
       return where(reads > 0, places_in(all), -1);
     };
     return {sum_rows(gradient, with_rows(shape, table_rows)),
-            apply_symbolic(rows_read, {table_rows}, {ir::AlongAxes::one(0)}, gradient.indices,
+            apply_symbolic(rows_read, {ir::AlongAxes::one(0)}, gradient.indices,
                            portable({table_rows}, ir::DType::i64))};
   }
   const ValueRef places = first_places(gradient.indices);
@@ -75,7 +73,7 @@ SINTER_DEFINITION Rows merge_rows(const Rows& gradient, std::int64_t table_rows)
     return where(first == places_in(indices), indices, -1);
   };
   return {sum_rows({gradient.values, places}, shape),
-          apply_symbolic(firsts_only, places->shape, {ir::AlongAxes::one(0)}, gradient.indices, places)};
+          apply_symbolic(firsts_only, {ir::AlongAxes::one(0)}, gradient.indices, places)};
 }
 
 /// All of `table`, with distinct rows replaced. It is fit to be a variable's next value.
@@ -86,8 +84,8 @@ inline ValueRef with_rows_replaced(const ValueRef& table, const Rows& rows) {
     return ir::op<ir::Commit>(where(is_replaced, gathered(values, source), old), old);
   };
   const Shape column = with_rows(ir::Ints::filled(table->shape.rank(), 1), table->shape[0]);
-  return apply_symbolic(replaced, table->shape, {ir::AlongAxes::one(0), column}, table, rows.values,
-                        rows.indices, portable({table->shape[0]}, ir::DType::i64));
+  return apply_symbolic(replaced, {ir::AlongAxes::one(0), column}, table, rows.values, rows.indices,
+                        portable({table->shape[0]}, ir::DType::i64));
 }
 
 }  // namespace sinter::runtime

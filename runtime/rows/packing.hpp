@@ -42,9 +42,16 @@ inline ValueRef packed(Values parts, const Shape& shape, double padding) {
 
   const auto lock = lock_devices();
   std::byte* next = address_of(whole);
-  for (const ValueRef& part : parts) {
-    const std::size_t bytes = bytes_of(part->shape, dtype);
-    state_of(device).backend.copy(next, address_of(part), bytes);
+  for (auto part = parts.begin(); part != parts.end();) {
+    // Parts that came from one batch lie side by side, and take one copy.
+    const Storage& first = cell_of(*part).storage;
+    const std::byte* from = address_of(*part);
+    std::size_t bytes = 0;
+    for (; part != parts.end() && cell_of(*part).storage.block == first.block &&
+           address_of(*part) == from + bytes;
+         ++part)
+      bytes += bytes_of((*part)->shape, dtype);
+    state_of(device).backend.copy(next, from, bytes);
     next += bytes;
   }
   return whole;
@@ -54,7 +61,7 @@ inline ValueRef packed(Values parts, const Shape& shape, double padding) {
 inline ValueRef concatenated(Values parts, const Shape& shape) {
   for (ValueRef& part : parts) {
     const Shape rows = with_rows(shape, part->shape.elements() / with_rows(shape, 1).elements());
-    part = apply_symbolic([](Symbol x) { return ir::op<ir::Reshape>(x, ir::Slot{0}); }, rows, {rows}, part);
+    part = apply_symbolic([](Symbol x) { return ir::op<ir::Reshape>(x, ir::Slot{0}); }, {rows}, part);
   }
   return concatenate(std::move(parts), 0, {});
 }

@@ -202,8 +202,8 @@ inline Recipe trace_step(Values& states, const Values& sequences, const Traceabl
         call.fail("the step turns a state of shape ", before, " into one of shape ", after,
                   ". A state keeps its shape; return what grows as an output.");
       }
-      states[i] = apply_symbolic([](Symbol x) { return ir::op<ir::BroadcastTo>(x, ir::Slot{0}); }, after,
-                                 {after}, states[i]);
+      states[i] = apply_symbolic([](Symbol x) { return ir::op<ir::BroadcastTo>(x, ir::Slot{0}); }, {after},
+                                 states[i]);
       has_grown = true;
     }
     if (!has_grown) return recipe;

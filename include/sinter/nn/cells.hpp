@@ -46,7 +46,7 @@ struct ElmanKind {
   static constexpr std::string_view name = "RNN";
   static constexpr std::int64_t gates = 1;
 
-  static const Tensor<T>& output(const State& h) { return h; }
+  static Tensor<T> output(State h) { return h; }
 
   static State next(const Tensor<T>& from_x, const Tensor<T>& from_h, const State& /*h*/,
                     nn::Nonlinearity kind) {
@@ -60,7 +60,7 @@ struct LstmKind {
   static constexpr std::string_view name = "LSTM";
   static constexpr std::int64_t gates = 4;
 
-  static const Tensor<T>& output(const State& state) { return state.first; }
+  static Tensor<T> output(const State& state) { return state.first; }
 
   static State next(const Tensor<T>& from_x, const Tensor<T>& from_h, const State& state,
                     nn::Nonlinearity /*kind*/) {
@@ -78,7 +78,7 @@ struct GruKind {
   static constexpr std::string_view name = "GRU";
   static constexpr std::int64_t gates = 3;
 
-  static const Tensor<T>& output(const State& h) { return h; }
+  static Tensor<T> output(State h) { return h; }
 
   static State next(const Tensor<T>& from_x, const Tensor<T>& from_h, const State& h,
                     nn::Nonlinearity /*kind*/) {
