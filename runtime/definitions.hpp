@@ -8,6 +8,7 @@
 #include <sinter/runtime/random.hpp>
 #include <sinter/runtime/scan/scan.hpp>
 #include <sinter/runtime/set_modes.hpp>
+#include <sinter/runtime/sharing.hpp>
 #include <sinter/runtime/statement.hpp>
 #include <sinter/runtime/transforms.hpp>
 #include <sinter/runtime/variable.hpp>

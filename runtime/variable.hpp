@@ -34,7 +34,8 @@ SINTER_DEFINITION VariableRef make_variable(const ValueRef& initial) {
   const ValueRef value = detach(initial);
   const Storage& storage = cell_of(value).storage;
   const bool is_dense = storage.block && storage.layout == ir::Layout::dense(value->shape);
-  return std::make_shared<Variable>(Variable{is_dense ? value : copy_to(value, value->device)});
+  return std::make_shared<Variable>(
+      Variable{is_dense && !storage.block->is_borrowed() ? value : copy_to(value, value->device)});
 }
 
 /// A function that reads a table after writing rows of it needs the whole new table.

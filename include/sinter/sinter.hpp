@@ -8,6 +8,7 @@
 #include <sinter/creation.hpp>
 #include <sinter/custom_gradient.hpp>
 #include <sinter/custom_op.hpp>
+#include <sinter/dlpack.hpp>
 #include <sinter/einsum.hpp>
 #include <sinter/elementwise.hpp>
 #include <sinter/eval.hpp>
@@ -34,6 +35,7 @@
 #include <sinter/scan.hpp>
 #include <sinter/scans.hpp>
 #include <sinter/searching.hpp>
+#include <sinter/sharing.hpp>
 #include <sinter/statistics.hpp>
 #include <sinter/tensor.hpp>
 #include <sinter/views.hpp>

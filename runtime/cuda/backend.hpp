@@ -56,6 +56,11 @@ class CudaBackend final : public Backend {
 
   void release(void* block, std::size_t bytes) noexcept override { allocator_.release(block, bytes); }
 
+  /// The owner goes with the function, after the queue's lock: it may hold more memory of this GPU.
+  void hold(std::shared_ptr<const void> owner) noexcept override {
+    queue_.dispose([kept = std::move(owner)] {});
+  }
+
   void upload(void* device, const void* host, std::size_t bytes) override {
     queue_.enter_outside_capture("upload");
     staging_.upload(driver::address_of(device), static_cast<const char*>(host), bytes);
