@@ -73,6 +73,7 @@ TEST_SUITE("traffic") {
       check_traffic("softmax " + std::to_string(width), bench::softmax_rows(rows, width),
                     {.traffic = width > 40960 ? 1.51 : 1.1});
     }
+    check_traffic("softmax 131072, 4 rows", bench::softmax_rows(4, 131072), {.launches = 3, .traffic = 1.51});
   }
 
   TEST_CASE("odd sizes, transposes and columns") {
@@ -86,6 +87,7 @@ TEST_SUITE("traffic") {
                   {.traffic = 1.25, .wide = 0});
     check_traffic("column sums, 4,096 x 256", {4096, 256}, {256}, sum_first, {.launches = 2});
     check_traffic("column sums, 25,088 x 32", {25088, 32}, {32}, sum_first, {.launches = 2});
-    check_traffic("one sum, 1,000,000 elements", {1000000}, {1000000}, sum_first, {.launches = 2});
+    check_traffic("column sums, 3,136 x 32", {3136, 32}, {32}, sum_first, {.launches = 2});
+    check_traffic("one sum, 1,000,003 elements", {1000003}, {1000003}, sum_first, {.launches = 3});
   }
 }

@@ -20,15 +20,34 @@ std::vector<Tensor<T>> transposed(std::int64_t rows, std::int64_t columns) {
   return {x * y + noise<T>({rows, 1}, 3), y * y + transpose(noise<T>({3, columns, rows}, 4))};
 }
 
+/// Some of the softmax, then the logsumexp, of rows in which a few elements differ from the most.
+std::vector<float> of_extremes(std::size_t width) {
+  constexpr float inf = std::numeric_limits<float>::infinity(), nan = std::numeric_limits<float>::quiet_NaN();
+  constexpr std::pair<float, float> rows[] = {{-inf, -inf}, {-inf, -1000},  {0, inf},    {inf, inf},
+                                              {-inf, inf},  {0, nan},       {-inf, nan}, {inf, nan},
+                                              {1, -inf},    {-3e38F, 3e38F}};
+  std::vector<float> values;
+  for (const auto& [most, few] : rows) {
+    values.insert(values.end(), 40000, most);
+    values.insert(values.end(), 2, few);
+    values.insert(values.end(), width - 40002, most);
+  }
+  const Tensor<> x = tensor<float>(values, {std::size(rows), width}), weights = softmax(x, -1);
+  values = slice(weights, 1, 39999, 40003).to_vector();
+  for (const float total : logsumexp(x, -1).to_vector()) values.push_back(total);
+  return values;
+}
+
 }  // namespace
 
 TEST_SUITE("routes") {
   TEST_CASE("rows of odd lengths") {
-    for (const Shape& shape : {Shape{2731, 3}, {301, 33}, {41, 127}, {41, 129}, {9, 1026}, {3, 50257}}) {
+    for (const Shape& shape :
+         {Shape{2731, 3}, {301, 33}, {41, 127}, {41, 129}, {9, 1026}, {3, 50257}, {2, 70001}}) {
       CAPTURE(shape);
       check_against_reference([&] { return on_rows<float>(shape[0], shape[1]); }, 1e-6);
     }
-    for (const Shape& shape : {Shape{301, 33}, {41, 129}, {2, 50257}}) {
+    for (const Shape& shape : {Shape{301, 33}, {41, 129}, {2, 50257}, {2, 81920}}) {
       CAPTURE(shape);
       check_against_reference([&] { return on_rows<double>(shape[0], shape[1]); }, 1e-14);
     }
@@ -42,38 +61,13 @@ TEST_SUITE("routes") {
     }
   }
 
-  TEST_CASE("a row that is summed online has the same infinities and NaNs") {
-    constexpr float inf = std::numeric_limits<float>::infinity(),
-                    nan = std::numeric_limits<float>::quiet_NaN();
-    constexpr std::size_t width = 45000;
-    struct Row {
-      float most, few;
-    };
-    std::vector<float> values;
-    for (const Row& row : {Row{-inf, -inf},
-                           {-inf, -1000},
-                           {0, inf},
-                           {inf, inf},
-                           {-inf, inf},
-                           {0, nan},
-                           {-inf, nan},
-                           {inf, nan},
-                           {1, -inf},
-                           {-3e38F, 3e38F}}) {
-      values.insert(values.end(), width, row.most);
-      *(values.end() - 5000) = *(values.end() - 5001) = row.few;
-    }
-    const auto both = [&] {
-      const Tensor<> x = tensor<float>(values, {values.size() / width, width});
-      const Tensor<> weights = softmax(x, -1);
-      eval(weights);
-      return std::vector{logsumexp(x, -1).to_vector(), slice(weights, 1, 39998, 40002).to_vector()};
-    };
-    const auto got = both(), want = on(Device::reference(), both);
-    for (std::size_t k = 0; k < want.size(); ++k) {
-      for (std::size_t i = 0; i < want[k].size(); ++i) {
-        const float a = got[k][i], b = want[k][i];
-        INFO(k, ", ", i, ": ", a, " for ", b);
+  TEST_CASE("a row that is summed online, whole or in pieces, has the same infinities and NaNs") {
+    for (const std::size_t width : {45000U, 70001U}) {
+      CAPTURE(width);
+      const auto got = of_extremes(width), want = on(Device::reference(), [&] { return of_extremes(width); });
+      for (std::size_t i = 0; i < want.size(); ++i) {
+        const float a = got[i], b = want[i];
+        INFO(i, ": ", a, " for ", b);
         CHECK((std::isnan(b) ? std::isnan(a)
                              : a == b || (std::isfinite(b) && std::abs(a - b) <= 1e-6F * std::abs(b))));
       }
