@@ -62,9 +62,11 @@ Prepared at_whole_scale(std::int64_t scale) {
   return Prepare(static_cast<double>(scale));
 }
 
+/// Forward only, on 4M elements in rows of `Width`.
 template <std::int64_t Width>
-Prepared softmax_of_width(std::int64_t scale) {
-  return softmax_rows(4'194'304 * scale / Width, Width);
+Prepared softmax_rows(std::int64_t scale) {
+  const Tensors inputs = random_tensors({{4'194'304 * scale / Width, Width}});
+  return repeat([](const Tensors& x) { return Tensors{softmax(x[0], -1)}; }, inputs, bytes_in(inputs));
 }
 
 /// The least that a kernel can do: the ceiling for the others.
@@ -164,11 +166,6 @@ Prepared sigmoid_chain_uncompiled(double /*scale*/) {
   }};
 }
 
-Prepared softmax_rows(std::int64_t rows, std::int64_t width) {
-  const Tensors inputs = random_tensors({{rows, width}});
-  return repeat([](const Tensors& x) { return Tensors{softmax(x[0], -1)}; }, inputs, bytes_in(inputs));
-}
-
 std::vector<Workload> kernel_workloads() {
   return {{"copy", scale_by_two},
           {"bias_gelu", at_whole_scale<bias_gelu>},
@@ -180,14 +177,14 @@ std::vector<Workload> kernel_workloads() {
           {"broadcast_reduce", at_whole_scale<broadcast_reduce>},
           {"sigmoid_chain", at_whole_scale<sigmoid_chain>},
           {"sigmoid_chain_uncompiled", at_whole_scale<sigmoid_chain_uncompiled>},
-          {"softmax_8", softmax_of_width<8>},
-          {"softmax_33", softmax_of_width<33>},
-          {"softmax_128", softmax_of_width<128>},
-          {"softmax_1024", softmax_of_width<1024>},
-          {"softmax_1025", softmax_of_width<1025>},
-          {"softmax_8192", softmax_of_width<8192>},
-          {"softmax_32768", softmax_of_width<32768>},
-          {"softmax_131072", softmax_of_width<131072>},
+          {"softmax_8", softmax_rows<8>},
+          {"softmax_33", softmax_rows<33>},
+          {"softmax_128", softmax_rows<128>},
+          {"softmax_1024", softmax_rows<1024>},
+          {"softmax_1025", softmax_rows<1025>},
+          {"softmax_8192", softmax_rows<8192>},
+          {"softmax_32768", softmax_rows<32768>},
+          {"softmax_131072", softmax_rows<131072>},
           {"transpose", transpose_and_add}};
 }
 

@@ -3,8 +3,6 @@
 
 #include "workloads.hpp"
 
-#include <cstdint>
-
 namespace bench {
 
 // Unless a workload says otherwise, it computes its outputs and every gradient.
@@ -15,9 +13,6 @@ Prepared masked_softmax(double scale);
 Prepared lstm_gates(double scale);
 Prepared adam(double scale);
 Prepared sigmoid_chain(double scale);
-
-// Forward only.
-Prepared broadcast_reduce(double scale);
-Prepared softmax_rows(std::int64_t rows, std::int64_t width);
+Prepared broadcast_reduce(double scale);  ///< Forward only.
 
 }  // namespace bench

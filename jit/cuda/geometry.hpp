@@ -28,8 +28,7 @@ struct Geometry {
       team = std::max(2, at_least((chunks + resident_chunks - 1) / resident_chunks));
       threads = 128;
     } else {
-      // Each element of a ragged row's two ends needs a thread.
-      share_row(nest, team_to_fill, route.kind == Route::Kind::ragged ? 16 : 8);
+      share_row(nest, route, team_to_fill);
       threads = std::max(128, team);
     }
     teams_per_block = threads / team;
@@ -57,7 +56,7 @@ struct Geometry {
   /// Small teams with a few chunks in flight each reach copy speed. A long row takes more registers before it
   /// takes more threads, so that several blocks fit on a multiprocessor, and one loads while another
   /// computes.
-  void share_row(const LoopNest& nest, int team_to_fill, int smallest_team) {
+  void share_row(const LoopNest& nest, const Route& route, int team_to_fill) {
     constexpr std::int64_t usual_registers = 16, most_registers = 40, most_chunks = 16,
                            largest_usual_team = 64;
     std::int64_t registers_per_chunk = 0;
@@ -76,10 +75,11 @@ struct Geometry {
     const bool has_few_rows = team_to_fill > at_least(chunks / usual);
     team = has_few_rows ? 8 : std::min(8, at_least(chunks));
     while (has_few_rows && team < 512 && team < chunks && team < team_to_fill) team *= 4;
-    if (chunks >= smallest_team) team = std::max(team, smallest_team);
+    if (route.kind == Route::Kind::ragged)
+      team = std::max(team, 16);  // A thread for each element of the ends.
     while (team < 1024 && each() > (team < largest_usual_team ? usual : most)) team *= 2;
     const bool fits = each() <= most || nest.kernel.sums_columns();
-    resident_chunks = fits ? std::max(usual, static_cast<int>(each())) : 0;
+    resident_chunks = fits ? std::max(route.saves_code ? 1 : usual, static_cast<int>(each())) : 0;
   }
 };
 

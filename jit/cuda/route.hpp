@@ -28,6 +28,7 @@ class Route {
     const bool is_pointwise = nest.kept_rank == nest.rank();
     // For a small kernel, one more variant to compile would cost more than it could save.
     const bool is_large = kernel_.domain.elements() >= target.busy_elements() / 16;
+    saves_code = !is_large && kernel_.body.size() > 128;
     if (is_pointwise && is_large) find_crossing_axis();
     const auto moves_doubles = [&](const Access& access) {
       return (is_contiguous(access) || crosses(access)) && access.dtype == DType::f64;
@@ -35,12 +36,13 @@ class Route {
     lanes = kernel_.any_access(moves_doubles) ? 2 : 4;
 
     const bool is_aligned = is_aligned_along(nest.vector_axis);
+    // With one axis, one kernel then serves every size.
+    const bool gains_by_flat = nest.rank() == 1 ? kernel_.domain[0] > 1 && !saves_code
+                                                : is_large && !is_aligned && !has_wide_indices;
     if (crossing_axis != none) {
       kind = Kind::tiled;
       if (!is_aligned || !is_aligned_along(crossing_axis)) lanes = 1;
-    } else if (is_pointwise &&
-               (nest.rank() == 1 ? kernel_.domain[0] > 1 : is_large && !is_aligned && !has_wide_indices) &&
-               can_be_flat()) {
+    } else if (is_pointwise && gains_by_flat && can_be_flat()) {
       kind = Kind::flat;
     } else if (!is_aligned || splits_many_sectors()) {
       if (is_large && !is_pointwise) kind = route_odd_rows();
@@ -77,6 +79,7 @@ class Route {
   Kind kind = Kind::direct;
   int lanes = 1;  ///< The neighbouring elements that a thread takes at a time: a *chunk*.
   bool has_wide_indices;
+  bool saves_code = false;       ///< A long program on few elements: each copy of it is slow to compile.
   int crossing_axis = none;      ///< If tiled.
   const Access* lead = nullptr;  ///< If ragged: an access whose rows start out of line just as all others'.
 

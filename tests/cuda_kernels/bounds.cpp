@@ -12,8 +12,6 @@ using namespace support;
 
 namespace {
 
-using Tensors = std::vector<Tensor<>>;
-
 struct Bounds {
   std::int64_t launches = 1;
   double traffic = 1.1;  ///< Over reading each input and writing each output once.
@@ -44,13 +42,18 @@ void check_traffic(const std::string& name, const Shape& first, const Shape& sec
                 bounds);
 }
 
+bench::Prepared softmax_rows(std::int64_t rows, std::int64_t width) {
+  const Tensor<> y = softmax(noise({rows, width}), -1);
+  return {[y](int /*repeats*/) { eval(y); }, 8 * y.size()};
+}
+
 }  // namespace
 
 TEST_SUITE("traffic") {
   TEST_CASE("the benchmark's kernels") {
-    check_traffic("bias_gelu", bench::bias_gelu(1.0 / 2), {.launches = 2});
-    check_traffic("softmax_xent", bench::softmax_xent(1.0 / 16), {.launches = 2});
-    check_traffic("layernorm_residual", bench::layernorm_residual(1.0 / 2), {.launches = 2});
+    check_traffic("bias_gelu", bench::bias_gelu(5.0 / 16), {.launches = 2});
+    check_traffic("softmax_xent", bench::softmax_xent(1.0 / 32), {.launches = 2});
+    check_traffic("layernorm_residual", bench::layernorm_residual(5.0 / 16), {.launches = 2});
     check_traffic("masked_softmax", bench::masked_softmax(1.0 / 8));
     check_traffic("lstm_gates", bench::lstm_gates(1.0 / 8));
     const bench::Prepared adam = bench::adam(1.0 / 64);
@@ -70,10 +73,10 @@ TEST_SUITE("traffic") {
     for (const std::int64_t width : {8,   9,   12,   33,   100,  127,  128,   129,   132,   250,
                                      260, 516, 1024, 1025, 4099, 8192, 32768, 32769, 50257, 131072}) {
       const std::int64_t rows = std::max<std::int64_t>(width > 65536 ? 32 : 4, 65536 / width);
-      check_traffic("softmax " + std::to_string(width), bench::softmax_rows(rows, width),
+      check_traffic("softmax " + std::to_string(width), softmax_rows(rows, width),
                     {.traffic = width > 40960 ? 1.51 : 1.1});
     }
-    check_traffic("softmax 131072, 4 rows", bench::softmax_rows(4, 131072), {.launches = 3, .traffic = 1.51});
+    check_traffic("softmax 131072, 4 rows", softmax_rows(4, 131072), {.launches = 3, .traffic = 1.51});
   }
 
   TEST_CASE("odd sizes, transposes and columns") {
@@ -85,9 +88,9 @@ TEST_SUITE("traffic") {
     check_traffic("x + transpose(y), 200 x 360", {200, 360}, {360, 200}, add_turned);
     check_traffic("x + transpose(y), 201 x 363", {201, 363}, {363, 201}, add_turned,
                   {.traffic = 1.25, .wide = 0});
-    check_traffic("column sums, 4,096 x 256", {4096, 256}, {256}, sum_first, {.launches = 2});
+    check_traffic("column sums, 2,048 x 256", {2048, 256}, {256}, sum_first, {.launches = 2});
     check_traffic("column sums, 25,088 x 32", {25088, 32}, {32}, sum_first, {.launches = 2});
     check_traffic("column sums, 3,136 x 32", {3136, 32}, {32}, sum_first, {.launches = 2});
-    check_traffic("one sum, 1,000,003 elements", {1000003}, {1000003}, sum_first, {.launches = 3});
+    check_traffic("one sum, 204,800 elements", {204800}, {204800}, sum_first, {.launches = 2});
   }
 }

@@ -7,13 +7,15 @@
 
 #include <filesystem>
 #include <fstream>
+#include <future>
+#include <map>
 #include <sstream>
 
 using namespace sinter::jit;
 
 namespace {
 
-/// What ptxas says of a kernel, compiled with the flags that Sinter used.
+/// What ptxas says of a kernel, compiled with the flags that Sinter used; or the compiler's errors.
 std::string report_on(const cache::Entry& entry, const std::string& architecture) {
   static const cuda::nvrtc::Api nvrtc{system::SharedLibrary(NVRTC_STAND_IN)};
   std::vector<std::string> flags = system::split(entry.configuration, ' ');
@@ -30,8 +32,7 @@ std::string report_on(const cache::Entry& entry, const std::string& architecture
 
   cuda::nvrtc::Program program = nullptr;
   nvrtc.create_program(&program, entry.source.code.c_str(), "kernel.cu", 0, nullptr, nullptr);
-  CHECK(nvrtc.compile_program(program, static_cast<int>(options.size()), options.data()) ==
-        cuda::nvrtc::Result::success);
+  nvrtc.compile_program(program, static_cast<int>(options.size()), options.data());
   std::size_t size = 0;
   nvrtc.get_program_log_size(program, &size);
   std::string log(size, '\0');
@@ -52,8 +53,11 @@ TEST_SUITE("spills") {
       const cache::Entry entry = cache::decode(bytes.str()).value();
       if (entry.source.code.find("philox") != std::string::npos) continue;  // These only make the inputs.
       ++kernels;
-      for (const std::string architecture : {"sm_75", "sm_80", "sm_90", "sm_100", "sm_120"}) {
-        const std::string report = report_on(entry, architecture);
+      std::map<std::string, std::future<std::string>> reports;
+      for (const std::string architecture : {"sm_75", "sm_80", "sm_90", "sm_100", "sm_120"})
+        reports[architecture] = std::async(std::launch::async, report_on, entry, architecture);
+      for (auto& pending : reports) {
+        const std::string architecture = pending.first, report = pending.second.get();
         INFO(architecture, ": ", report, entry.source.code.substr(0, entry.source.code.find("\n\n")));
         CHECK(report.find(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") !=
               std::string::npos);
