@@ -14,7 +14,7 @@ endif()
 get_filename_component(nvrtc_name ${SINTER_SIM_NVRTC} NAME)
 target_sources(cuda-kernel-tests PRIVATE bounds.cpp spills.cpp traffic.cpp ${PROJECT_SOURCE_DIR}/bench/kernels.cpp)
 target_include_directories(cuda-kernel-tests SYSTEM PRIVATE ${SINTER_SIM_CUDA_INCLUDE})
-set_property(SOURCE spills.cpp PROPERTY COMPILE_DEFINITIONS NVRTC_STAND_IN="${CMAKE_BINARY_DIR}/sim/${nvrtc_name}")
+target_compile_definitions(cuda-kernel-tests PRIVATE NVRTC_STAND_IN="${CMAKE_BINARY_DIR}/sim/${nvrtc_name}")
 
 # The traffic tests fill an empty cache with the kernels that the next test compiles again.
 set(cache ${CMAKE_CURRENT_BINARY_DIR}/kernels)
