@@ -103,13 +103,15 @@ class Descriptor {
 
   template <class T>
   Descriptor& set(Attribute attribute, std::initializer_list<T> values) {
-    cudnn().check(cudnn().set_attribute, raw(), attribute, type_of(T{}), std::ssize(values), values.begin());
+    cudnn().check(cudnn().set_attribute, raw(), attribute, type_of(T{}), std::ssize(values),
+                  static_cast<const void*>(values.begin()));
     return *this;
   }
 
   Descriptor& set(Attribute attribute, const Descriptor& part) {
     const RawDescriptor value = part.raw();
-    cudnn().check(cudnn().set_attribute, raw(), attribute, ValueType::descriptor, 1, &value);
+    cudnn().check(cudnn().set_attribute, raw(), attribute, ValueType::descriptor, 1,
+                  static_cast<const void*>(&value));
     state_->sources.push_back(part.owner());
     return *this;
   }
@@ -141,7 +143,8 @@ class Descriptor {
       values.push_back(parts.emplace_back(cudnn(), kind).raw());
       parts.back().state_->sources.push_back(owner());
     }
-    const std::size_t count = read(attribute, ValueType::descriptor, capacity, values.data());
+    const std::size_t count =
+        read(attribute, ValueType::descriptor, capacity, static_cast<void*>(values.data()));
     while (parts.size() > count) parts.pop_back();
     return parts;
   }

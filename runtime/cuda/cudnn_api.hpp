@@ -105,7 +105,7 @@ enum class Attribute : int {
   engine_notes = 1303,
 };
 
-using Handle = struct OpaqueHandle*;
+using Handle = struct OpaqueState*;
 using RawDescriptor = void*;
 
 struct Api {

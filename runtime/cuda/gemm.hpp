@@ -249,7 +249,7 @@ class Multiplier {
 
   template <class Setter, class Descriptor, class Attribute, class Value>
   void set(const Setter& setter, const Descriptor& descriptor, Attribute attribute, Value value) const {
-    check(setter, descriptor.get(), attribute, &value, sizeof value);
+    check(setter, descriptor.get(), attribute, static_cast<const void*>(&value), sizeof value);
   }
 
   template <class Function, class... Arguments>

@@ -54,7 +54,7 @@ inline sinter::jit::KernelSource affine_source(const sinter::runtime::Backend& b
                         statement + "}"};
 }
 
-inline void launch_affine(sinter::runtime::Backend& backend, sinter::runtime::KernelHandle kernel,
+inline void launch_affine(sinter::runtime::Backend& backend, const sinter::runtime::KernelHandle& kernel,
                           const DeviceArray<float>& x, float scale) {
   using sinter::ir::to_word;
   const auto size = static_cast<std::int64_t>(x.size());

@@ -77,7 +77,8 @@ std::vector<cudnnBackendNumericalNote_t> notes_of(cudnnBackendDescriptor_t confi
   cudnnBackendDescriptor_t raw = engine.get();
   std::int64_t count = 0;
   check(REAL_CUDNN(cudnnBackendGetAttribute)(config, CUDNN_ATTR_ENGINECFG_ENGINE,
-                                             CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, &raw));
+                                             CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count,
+                                             static_cast<void*>(&raw)));
   return read<cudnnBackendNumericalNote_t>(raw, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
                                            CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
 }
@@ -209,7 +210,7 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
       cudnnBackendDescriptor_t device = device_description();
       check(REAL_CUDNN(cudnnBackendSetAttribute)(
           descriptor, is_plan ? CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP : CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
-          CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &device));
+          CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, static_cast<void*>(&device)));
     }
     const cudnnStatus_t status = REAL_CUDNN(cudnnBackendFinalize)(descriptor);
     record.is_finalized = status == CUDNN_STATUS_SUCCESS;
