@@ -75,7 +75,7 @@ inline bool warn_unless_installed(const std::string& library, bool is_installed)
 inline StandIn* stand_in_for_gpu(int capability, int multiprocessors) {
   auto compiler =
       std::make_unique<jit::cuda::NvrtcCompiler>(jit::cuda::NvrtcCompiler::find_to_warm(capability));
-  const int toolkit = compiler->version() > 0 ? compiler->version() / 1000 : 13;
+  const int toolkit = jit::system::newest_toolkit(capability, jit::system::any_driver);
   const jit::LazyFlag has_cudnn(std::function<bool()>([] {
     return warn_unless_installed("cuDNN", static_cast<bool>(jit::system::search_cudnn().open_first()));
   }));

@@ -61,7 +61,7 @@ class NvrtcCompiler final : public cache::Compiler {
   /// The newest NVRTC that makes machine code for `gpu`, whatever the driver.
   static NvrtcCompiler find_to_warm(int gpu) {
     if (!cache::may_compile()) return {{}, {gpu}};
-    NvrtcCompiler compiler = installed({gpu}, any_driver);
+    NvrtcCompiler compiler = installed({gpu}, system::any_driver);
     if (compiler.makes_machine_code()) return compiler;
     throw DeviceError(ir::text("SINTER_WARM names sm_", gpu, ", which ", compiler.name(), " in ",
                                compiler.path(),
@@ -101,8 +101,6 @@ class NvrtcCompiler final : public cache::Compiler {
   }
 
  private:
-  static constexpr int any_driver = 13'990;
-
   struct Machine {
     int capability;
     int multiprocessors = 0;  ///< 0 for the GPU's own.
@@ -132,7 +130,7 @@ class NvrtcCompiler final : public cache::Compiler {
   /// The first that makes machine code, or else the first that makes PTX.
   static NvrtcCompiler installed(Machine machine, int driver_version) {
     // One that is too new for the driver is looked for too, so that the error can name it.
-    system::CudaSearch search = system::search_toolkit("libnvrtc", "cuda_nvrtc", any_driver / 1000);
+    system::CudaSearch search = system::search_toolkit("libnvrtc", "cuda_nvrtc", system::any_driver / 1000);
     std::optional<NvrtcCompiler> second_best;
     for (const std::string& candidate : search.candidates()) {
       NvrtcCompiler compiler(system::SharedLibrary(candidate), machine);
@@ -147,7 +145,7 @@ class NvrtcCompiler final : public cache::Compiler {
     if (second_best) return *second_best;
     const int major_version = system::newest_toolkit(machine.capability, driver_version);
     throw DeviceError(ir::text("found no NVRTC that compiles for sm_", machine.capability,
-                               driver_version == any_driver
+                               driver_version == system::any_driver
                                    ? ""
                                    : " under a driver for CUDA " + system::cuda_version_text(driver_version),
                                ". Install the CUDA ", major_version,

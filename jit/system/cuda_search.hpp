@@ -111,6 +111,9 @@ class CudaSearch {
   std::string rejections_;
 };
 
+/// The version to assume where there is no driver to ask.
+inline constexpr int any_driver = 13'990;
+
 /// The newest major version of the toolkit that serves compute capability `gpu` under this driver.
 /// CUDA 13 dropped the GPUs before sm_75.
 inline int newest_toolkit(int gpu, int driver_version) {

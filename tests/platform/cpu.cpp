@@ -1,4 +1,5 @@
 // The CPU back end: its compiler, kernels and matrix products.
+#include <sinter/runtime/cpu/arena_guard.hpp>
 #include <sinter/runtime/cpu/backend.hpp>
 
 #include <chrono>
@@ -130,6 +131,34 @@ TEST_CASE("a kernel is unloaded with its last handle") {
   CHECK(is_mapped());
   kernel = {};
   CHECK_FALSE(is_mapped());
+}
+
+TEST_CASE("under AddressSanitizer, a kernel that leaves its block or its temporary is stopped" *
+          doctest::skip(!sys::Poisoner())) {
+  const runtime::KernelHandle kernel = load({"poke", "void poke(char** arguments) { *arguments[0] = 1; }"});
+  const DeviceArray<char> arena(backend(), std::vector<char>(500));
+  const auto survives_writing = [&](std::size_t offset) {
+    return holds_in_child([&] {
+      ::close(STDERR_FILENO);  // The report is expected.
+      const ir::Word address = ir::to_word(arena.data() + offset);
+      backend().launch(kernel, {}, {&address, 1});
+      return true;
+    });
+  };
+  CHECK(survives_writing(499));
+  CHECK_FALSE(survives_writing(500));
+
+  jit::Plan plan;
+  plan.arena_bytes = 500;
+  jit::Buffer& temporary = plan.buffers.emplace_back();
+  temporary.bytes = 100;
+  temporary.arena_offset = 256;
+  jit::Step step;
+  step.arguments = {jit::Argument::address(0, 0, ir::DType::f32)};
+  const auto address = static_cast<std::int64_t>(ir::to_word(arena.data() + 256));
+  runtime::cpu::guard_arena(backend(), plan, step, {&address, 1});
+  for (const std::size_t offset : {255UL, 256UL, 355UL, 356UL})
+    CHECK(survives_writing(offset) == (offset >= 256 && offset < 356));
 }
 
 TEST_CASE("bad settings name their variable") {

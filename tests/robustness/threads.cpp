@@ -1,17 +1,21 @@
 // Many threads at once, under ThreadSanitizer, which fails the program if it sees a race. The kernels are
 // instrumented too. There is no doctest here, as it would have to be compiled again.
-#include <sinter/sinter.hpp>
+#include <sinter/compile.hpp>
+#include <sinter/creation.hpp>
+#include <sinter/elementwise.hpp>
+#include <sinter/grad.hpp>
+#include <sinter/jit/system/scratch.hpp>
+#include <sinter/parameter.hpp>
+#include <sinter/reductions.hpp>
 
 #include <atomic>
-#include <barrier>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <filesystem>
 #include <functional>
 #include <iostream>
+#include <latch>
 #include <optional>
-#include <string>
 #include <thread>
 #include <vector>
 
@@ -34,7 +38,7 @@ void expect(bool holds, ir::Location at = ir::Location::here()) {
 /// Runs `work` on sixteen new threads, which start together.
 void together(const std::function<void(int)>& work) {
   constexpr int count = 16;
-  std::barrier start(count);
+  std::latch start(count);
   std::vector<std::jthread> threads;
   threads.reserve(count);
   for (int i = 0; i < count; ++i) threads.emplace_back([&, i] { start.arrive_and_wait(), work(i); });
@@ -77,9 +81,7 @@ void share_a_compiled_gradient() {
 void train_a_model_each() {
   together([](int /*thread*/) {
     Parameter<> w(ones_in_memory(4));
-    optim::SGD optimizer(w, {.lr = 0.25});
-    for (int step = 0; step < 3; ++step)
-      optimizer.step(value_and_grad(w, [&] { return sum_of_squares(w); }).second);
+    for (int step = 0; step < 3; ++step) w.assign(w - grad(sum_of_squares)(Tensor<>(w)) / 4);
     expect(w.to_vector() == std::vector<float>(4, 0.125));
   });
 }
@@ -87,9 +89,8 @@ void train_a_model_each() {
 }  // namespace
 
 int main() {
-  std::string cache = std::filesystem::temp_directory_path() / "sinter-test-XXXXXX";
-  if (::mkdtemp(cache.data()) == nullptr) return EXIT_FAILURE;
-  ::setenv("SINTER_CACHE_DIR", cache.c_str(), 1);
+  const jit::system::ScratchDirectory cache;
+  ::setenv("SINTER_CACHE_DIR", cache.path_of("").c_str(), 1);
 
   start_at_once();
   evaluate_one_expression();
@@ -97,6 +98,5 @@ int main() {
   train_a_model_each();
   expect(stats().compilations > 0 && stats().disk_hits == 0);
 
-  std::filesystem::remove_all(cache);
   return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
