@@ -114,7 +114,7 @@ class KernelStore {
   }
 
   [[noreturn]] void refuse_to_compile(const Miss& miss) const {
-    throw DeviceError(ir::text(
+    throw jit::cache::NotCached(ir::text(
         "SINTER_COMPILE is 0, but the kernel ", miss.entry.source.name, " would have to be compiled: ",
         directory_.path_of(miss.key), ' ', directory_.inspect(miss.key).description(),
         ". Warm the cache with a run that does the same work (SINTER_WARM), with the same "

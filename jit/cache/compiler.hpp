@@ -1,11 +1,17 @@
 // What the kernel cache needs of a compiler.
 #pragma once
 
+#include <sinter/ir/error.hpp>
 #include <sinter/jit/target.hpp>
 
 #include <string>
 
 namespace sinter::jit::cache {
+
+/// A program that must make do with its cache has met a kernel that is not there.
+struct NotCached : DeviceError {
+  using DeviceError::DeviceError;
+};
 
 class Compiler {
  public:

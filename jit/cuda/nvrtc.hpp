@@ -89,9 +89,9 @@ class NvrtcCompiler final : public cache::Compiler {
 
   [[nodiscard]] std::string compile(const KernelSource& source) const override {
     if (!api_.library) {
-      throw DeviceError("the kernel " + source.name + " is not in the cache, which was warmed for " +
-                        architecture_ +
-                        ". Warm it with a run that does the same work, or provide a compiler: " + absence_);
+      throw cache::NotCached(
+          "the kernel " + source.name + " is not in the cache, which was warmed for " + architecture_ +
+          ". Warm it with a run that does the same work, or provide a compiler: " + absence_);
     }
     Program program{api_};
     const nvrtc::Result result = build(program, source.code);

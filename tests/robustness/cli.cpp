@@ -113,6 +113,11 @@ TEST_CASE("doctor passes a sound installation, and names the remedy for an unsou
   CHECK(report.ends_with("No problems found.\n"));
 
   const TemporaryDirectory open;
+  const std::string deployed =
+      doctor({no_gpu.setting(), "SINTER_CACHE_DIR=" + open.path(), "SINTER_COMPILE=0"});
+  CHECK_MENTIONS(deployed, "cpu kernel not run");
+  CHECK(deployed.ends_with("No problems found.\n"));
+
   fs::permissions(open.path(), fs::perms::all);
   const std::string faults =
       doctor({no_gpu.setting(), "SINTER_CACHE_DIR=" + open.path(), "PATH=/nowhere", "SINTER_CC="});
@@ -143,7 +148,7 @@ TEST_CASE("doctor tests a GPU, and says what to install when it cannot") {
   CHECK(report.ends_with("No problems found.\n"));
 
   const LibrariesWithout no_nvrtc("libnvrtc.so.13");
-  const std::string faults = doctor({no_nvrtc.setting()});
+  const std::string faults = doctor({no_nvrtc.setting(), "SINTER_CACHE_DIR=" + no_nvrtc / "cache"});
   CHECK_MENTIONS(faults, "pip install nvidia-cuda-nvrtc");
   CHECK_MENTIONS(faults, "cpu kernel ok");
   CHECK(faults.ends_with(failed));

@@ -38,6 +38,8 @@ class Report {
     std::string finding;
     try {
       finding = examine();
+    } catch (const jit::cache::NotCached&) {
+      finding = "not run, as its kernel is not cached and cannot be compiled";
     } catch (const sinter::Error& error) {
       finding = "PROBLEM: " + sys::reason_of(error);
       ++problems_;
