@@ -7,7 +7,10 @@ add_dependencies(test-samples mlp cnn vae ensemble)
 
 add_test(NAME samples.common COMMAND test-samples --test-suite=input,progress,training)
 set_tests_properties(samples.common PROPERTIES ENVIRONMENT SINTER_DEVICE=cpu)
-sinter_add_device_tests(NAME samples COMMAND test-samples --test-suite=devices)
+# The reference device would take a minute over these models.
+add_test(NAME samples.cpu COMMAND test-samples --test-suite=devices)
+set_tests_properties(samples.cpu PROPERTIES LABELS cpu ENVIRONMENT SINTER_DEVICE=cpu)
+sinter_add_cuda_test(NAME samples.cuda COMMAND test-samples --test-suite=devices)
 
 # The whole recipe on the real data, where Debian's package is installed: at least 0.88.
 add_test(NAME samples.mlp.accuracy COMMAND mlp --device cpu)
