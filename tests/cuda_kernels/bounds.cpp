@@ -91,6 +91,6 @@ TEST_SUITE("traffic") {
     check_traffic("column sums, 2,048 x 256", {2048, 256}, {256}, sum_first, {.launches = 2});
     check_traffic("column sums, 25,088 x 32", {25088, 32}, {32}, sum_first, {.launches = 2});
     check_traffic("column sums, 3,136 x 32", {3136, 32}, {32}, sum_first, {.launches = 2});
-    check_traffic("one sum, 204,800 elements", {204800}, {204800}, sum_first, {.launches = 2});
+    check_traffic("one sum, 200,003 elements", {200003}, {200003}, sum_first, {.launches = 3});
   }
 }
