@@ -1,9 +1,10 @@
-// Whole training steps: forward, backward and Adam.
+// Whole training steps: forward, backward and the update.
 #include "workloads.hpp"
 
 #include <sinter/sinter.hpp>
 
 #include <memory>
+#include <type_traits>
 
 using namespace sinter;
 
@@ -32,11 +33,37 @@ struct Vae {
   }
 };
 
+struct Cnn {
+  nn::Conv2d<> conv0{1, 32, 3, {.padding = 1, .bias = false}},
+      conv1{32, 64, 3, {.padding = 1, .bias = false}};
+  nn::BatchNorm<> bn0{32}, bn1{64};
+  nn::Linear<> out{3136, 10};
+  SINTER_MODULE(Cnn, conv0, conv1, bn0, bn1, out);
+
+  [[nodiscard]] Tensor<> loss(const Tensor<>& x, const Tensor<std::int64_t>& labels) const {
+    const Tensor<> features = max_pool2d(relu(bn1(conv1(max_pool2d(relu(bn0(conv0(x))), 2)))), 2);
+    return cross_entropy(out(reshape(permute(features, {0, 2, 3, 1}), {-1, 3136})), labels);
+  }
+};
+
+struct Lstm {
+  nn::LSTM<> layer{256, 512};
+  SINTER_MODULE(Lstm, layer);
+
+  [[nodiscard]] Tensor<> loss(const Tensor<>& x) const { return mean(square(layer(x).first)); }
+};
+
 template <class Model, class... Batch>
 Prepared training(const Batch&... batch) {
   eval(batch...);
   const auto model = std::make_shared<Model>();
-  const auto optimizer = std::make_shared<optim::Adam>(*model);
+  const auto optimizer = std::make_shared<optim::Optimizer>([&] {
+    if constexpr (std::is_same_v<Model, Cnn>) {
+      return optim::SGD(*model, {.lr = 1e-3, .momentum = 0.9});
+    } else {
+      return optim::Adam(*model);
+    }
+  }());
   const auto step = compile([model, optimizer](const Batch&... data) {
     const auto [loss, grads] = value_and_grad(*model, [&] { return model->loss(data...); });
     optimizer->step(grads);
@@ -52,10 +79,17 @@ Prepared mlp(std::int64_t scale) {
   return training<Mlp>(normal({128 * scale, 784}), Tensor(cast<std::int64_t>(uniform({128 * scale}) * 9.99)));
 }
 
+Prepared cnn(std::int64_t scale) {
+  return training<Cnn>(normal({64 * scale, 1, 28, 28}),
+                       Tensor(cast<std::int64_t>(uniform({64 * scale}) * 9.99)));
+}
+
+Prepared lstm(std::int64_t scale) { return training<Lstm>(normal({64, 64 * scale, 256})); }
+
 Prepared vae(std::int64_t scale) { return training<Vae>(uniform({128 * scale, 784})); }
 
 }  // namespace
 
-std::vector<Workload> model_workloads() { return {{"mlp", mlp}, {"vae", vae}}; }
+std::vector<Workload> model_workloads() { return {{"mlp", mlp}, {"cnn", cnn}, {"vae", vae}, {"lstm", lstm}}; }
 
 }  // namespace bench
