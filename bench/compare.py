@@ -61,6 +61,7 @@ def main() -> int:
     for _ in range(args.rounds):
         for command in commands:
             for line in run([*command, *flags, *args.workloads], args.threads):
+                print(json.dumps(line), file=sys.stderr, flush=True)  # In case the run is cut short.
                 times[str(line["workload"]), str(line["peer"])].append(float(line["median_us"]))
                 if "least_bytes" in line:
                     least_bytes[str(line["workload"])] = float(line["least_bytes"])

@@ -1,14 +1,19 @@
 // Each way of sharing a kernel among threads gives the reference device's values.
 #include "../compiler/support.hpp"
 
+#include <cstdlib>
 #include <limits>
 
 using namespace support;
 
 namespace {
 
+/// It takes this many times the elements to fill a real GPU, and so to be given the same kernels.
+std::int64_t times() { return std::getenv("SINTER_SIM") == nullptr ? 17 : 1; }
+
 template <class T>
 std::vector<Tensor<T>> on_rows(std::int64_t rows, std::int64_t width) {
+  rows *= width < 2048 ? times() : 1;
   const Tensor<T> x = noise<T>({rows, width}), gain = noise<T>({width}, 2);
   const Tensor<T> shifted = slice(noise<T>({rows + 1, width}, 3), 0, 1, rows + 1);
   return {softmax(x * gain, -1), logsumexp(x + shifted, -1), x * gain + arange<T>(width)};
@@ -16,8 +21,9 @@ std::vector<Tensor<T>> on_rows(std::int64_t rows, std::int64_t width) {
 
 template <class T>
 std::vector<Tensor<T>> transposed(std::int64_t rows, std::int64_t columns) {
-  const Tensor<T> x = noise<T>({3, rows, columns}), y = transpose(noise<T>({3, columns, rows}, 2));
-  return {x * y + noise<T>({rows, 1}, 3), y * y + transpose(noise<T>({3, columns, rows}, 4))};
+  const std::int64_t count = 3 * times();
+  const Tensor<T> x = noise<T>({count, rows, columns}), y = transpose(noise<T>({count, columns, rows}, 2));
+  return {x * y + noise<T>({rows, 1}, 3), y * y + transpose(noise<T>({count, columns, rows}, 4))};
 }
 
 /// Some of the softmax, then the logsumexp, of rows in which a few elements differ from the most.

@@ -11,6 +11,7 @@ set_tests_properties(samples.common PROPERTIES ENVIRONMENT SINTER_DEVICE=cpu)
 add_test(NAME samples.cpu COMMAND test-samples --test-suite=devices)
 set_tests_properties(samples.cpu PROPERTIES LABELS cpu ENVIRONMENT SINTER_DEVICE=cpu)
 sinter_add_cuda_test(NAME samples.cuda COMMAND test-samples --test-suite=devices)
+set_property(TEST samples.cuda APPEND PROPERTY ENVIRONMENT SINTER_DETERMINISTIC=1)  # A resumed run must match bit for bit.
 
 # The whole recipe on the real data, where Debian's package is installed: at least 0.88.
 add_test(NAME samples.mlp.accuracy COMMAND mlp --device cpu)

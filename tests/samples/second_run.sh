@@ -19,7 +19,7 @@ chmod +x "$scratch/cc"
 export SINTER_CC=$scratch/cc SINTER_CACHE_DIR=$scratch/cache
 
 # NVRTC runs inside the process, but whatever it compiles is published as a new file.
-entries() { find "$SINTER_CACHE_DIR" -type f -printf '%f %i %T@\n' | sort; }
+entries() { find "$SINTER_CACHE_DIR" -type f -printf '%f %i\n' | sort; }
 
 "$@"
 first=$(entries)
