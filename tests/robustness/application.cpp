@@ -81,7 +81,7 @@ void train() {
 void fork_while_busy() {
   const Tensor<> x = tensor(std::vector<float>(default_device() == Device::cpu() ? 1'000'000 : 1000, 1));
   const auto is_right = [&] { return total_of(x).item() == static_cast<float>(x.size()); };
-  std::cout << "parent " << is_right() << std::endl;
+  std::cout << "parent " << is_right() << '\n' << std::flush;
   std::atomic<bool> is_done = false;
   std::thread busy([&] {
     while (!is_done) {

@@ -45,7 +45,8 @@ class Report {
       ++problems_;
     }
     std::cout << "  " << std::left << std::setw(name_width) << name << ' '
-              << sys::join(sys::split(finding, '\n'), '\n' + std::string(name_width + 3, ' ')) << std::endl;
+              << sys::join(sys::split(finding, '\n'), '\n' + std::string(name_width + 3, ' ')) << '\n'
+              << std::flush;
   }
 
   [[nodiscard]] int problems() const { return problems_; }
