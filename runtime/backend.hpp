@@ -59,8 +59,8 @@ class Backend {
   /// Queued work may still use the block: whoever gets it next is queued behind that work.
   virtual void release(void* block, std::size_t bytes) noexcept = 0;
   /// Keeps `owner` until the queued work is done. Like `release`, it may be called at any time.
-  virtual void hold(std::shared_ptr<const void> /*owner*/) noexcept {
-  }  // NOLINT(performance-unnecessary-value-param)
+  // NOLINTNEXTLINE(performance-unnecessary-value-param)
+  virtual void hold(std::shared_ptr<const void> /*owner*/) noexcept {}
 
   /// Queues a copy. The caller may overwrite `host` as soon as this returns.
   virtual void upload(void* device, const void* host, std::size_t bytes) = 0;

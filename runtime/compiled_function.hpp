@@ -13,7 +13,7 @@ namespace sinter::runtime {
 
 struct TraceCache::Entries {
   bool checks = false;
-  std::mutex mutex;
+  CacheMutex mutex;
   LruCache<std::vector<std::shared_ptr<const Recipe>>> recipes{64};  ///< They differ in their guards.
   RetraceWatch watch;
 };

@@ -20,7 +20,7 @@ namespace sinter::runtime {
 
 /// Held by whichever thread is planning, running or reading. Building expressions does not need it.
 inline std::unique_lock<std::mutex> lock_devices() {
-  return std::unique_lock(jit::system::fork_safe_mutex<1>());
+  return std::unique_lock(jit::system::fork_safe_mutex<2>());
 }
 
 /// A back end, and its record of faults in the data. Use it only under `lock_devices`.

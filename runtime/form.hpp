@@ -55,7 +55,7 @@ struct Form {
   bool assigns = false;
   bool is_addition = false;  ///< Of its two inputs, which are floats of one shape.
 
-  std::mutex mutex;
+  CacheMutex mutex;
   LruCache<std::shared_ptr<Halves>> halves{16};  ///< Needs `mutex`.
 
   // These need `lock_devices`.
@@ -64,6 +64,7 @@ struct Form {
   std::uint64_t last_visit = 0;
 };
 
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is only given the elements of a container.
 inline const Shape& shape_of(const Shape& shape) { return shape; }
 inline const Shape& shape_of(const ValueRef& value) { return value->shape; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/ir/small_vector.hpp>
+#include <sinter/jit/system/fork.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -15,6 +16,22 @@ namespace sinter::runtime {
 using Key = std::vector<std::int64_t>;
 /// For the lookups that are made for each node, which must not allocate.
 using ShortKey = ir::SmallVector<std::int64_t, 32>;
+
+/// Guards the caches of routines, forms and traces. All of these are one mutex, so that fork() can wait for
+/// it, and a thread may take it again. It may be taken under `lock_devices`, but not the other way round.
+class CacheMutex {
+ public:
+  static void lock() {
+    if (depth++ == 0) jit::system::fork_safe_mutex<1>().lock();
+  }
+
+  static void unlock() {
+    if (--depth == 0) jit::system::fork_safe_mutex<1>().unlock();
+  }
+
+ private:
+  static constinit inline thread_local int depth = 0;
+};
 
 template <class T>
 class LruCache {

@@ -90,7 +90,7 @@ class RetraceWatch {
   /// A function that is compiled anew for each call has no history of its own.
   static void count_fresh_copies(std::size_t trace, bool was_reused) {
     struct Registry {
-      std::mutex mutex;
+      CacheMutex mutex;
       LruCache<std::int64_t> copies{64};
     };
     static Registry& registry = *new Registry;

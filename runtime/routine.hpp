@@ -120,7 +120,7 @@ class Routine {
         [](const ir::Instruction& instruction) { return ir::info(instruction.op).is_product; });
   }
 
-  std::mutex mutex_;
+  CacheMutex mutex_;
   std::optional<ir::Program> joint_, expanded_;
   LruCache<std::shared_ptr<const Derivative>> derivatives_{64};
   LruCache<RoutineRef> merged_{64};
@@ -132,7 +132,7 @@ class Routine {
 template <class Build>
 RoutineRef builtin_routine(ir::DType dtype, int inputs, Build build) {
   struct Registry {
-    std::mutex mutex;
+    CacheMutex mutex;
     LruCache<RoutineRef> routines{256};
   };
   static Registry& registry = *new Registry;

@@ -26,7 +26,7 @@ inline Key key_of(const ir::Program& program) {
 /// The routine that an equal program already has, with its plans and derivatives; or else a new one.
 inline RoutineRef shared_routine(ir::Program program) {
   struct Registry {
-    std::mutex mutex;
+    CacheMutex mutex;
     LruCache<RoutineRef> routines{256};
   };
   static Registry& registry = *new Registry;

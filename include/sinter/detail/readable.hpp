@@ -51,8 +51,13 @@ class Readable {
 
   /// The elements in row-major order, whatever their layout.
   [[nodiscard]] std::vector<T> to_vector() const {
-    std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>> elements(
-        static_cast<std::size_t>(size()));
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>> elements;
+    try {
+      elements.resize(static_cast<std::size_t>(size()));
+    } catch (const std::exception&) {
+      throw DeviceError(
+          ir::text("to_vector: out of memory for shape ", self().shape(), ". Reduce or slice it first."));
+    }
     runtime::download(self().handle(), elements.data());
     if constexpr (std::is_same_v<T, bool>) {
       return {elements.begin(), elements.end()};
