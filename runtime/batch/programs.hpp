@@ -21,7 +21,7 @@ inline std::int64_t padded_size(std::size_t rows) {
 
 /// The rows of an input lie anywhere in memory, and kernels gather them from there. They see memory as a
 /// table whose rows start one element apart, so that a row's index is its distance from the table's first
-/// element.
+/// element. It runs backwards: a table of scalars would otherwise pass for dense, and might be moved.
 inline Shape table_shape(const Shape& row) {
   Shape table{2};
   table.append(row);

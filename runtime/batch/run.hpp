@@ -95,11 +95,11 @@ inline std::optional<std::vector<Storage>> execute_batch(const Work& like, std::
       const std::int64_t bytes =
           storage.block ? static_cast<std::int64_t>(ir::to_word(storage.first(first.dtype)) - base)
                         : 8 * (start + size + i);
-      indices[i] = static_cast<ir::Word>(bytes / element);
+      indices[i] = static_cast<ir::Word>(-bytes / element);
     }
     indices += 2 * size;
 
-    ir::Layout table{0, {1}};
+    ir::Layout table{0, {-1}};
     table.strides.append(first.storage.block ? first.storage.layout.strides
                                              : ir::Ints::filled(first.shape.rank(), 0));
     work.inputs[slot] = computed(table_shape(first.shape), first.dtype, like.device, {block, table});
