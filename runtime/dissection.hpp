@@ -120,4 +120,15 @@ inline int summand_of(const ir::Program& program, int term) {
   return program[term].is<ir::SumTo>() ? program[term].operands[0] : term;
 }
 
+/// A term of more elements than this is too large to store for each row.
+inline constexpr std::int64_t most_elements_per_row = 4096;
+
+/// Whether `summand` is a product whose sum over rows, of shape `total`, is a single product.
+inline bool sums_to_one_product(const ir::Program& program, const ir::Inference& shapes, int summand,
+                                const Shape& total) {
+  if (!program[summand].is<ir::MatrixProduct>()) return false;
+  const Shape& shape = shapes.shape(summand);
+  return total.elements() == shape[shape.rank() - 2] * shape.back();
+}
+
 }  // namespace sinter::runtime

@@ -93,11 +93,10 @@ class Pullback {
     const auto is_linear = [&](int id) {
       return commutes_with_sums(program[id]) || without_idle_ops(program, parts.shapes, id) != id;
     };
-    constexpr std::int64_t always_small = 4096;
     ir::Ids operands;
     for (const int term : frontier(program, {gradient}, [&](int id) { return !is_linear(id); })) {
       const int summand = without_idle_ops(program, parts.shapes, summand_of(program, term));
-      const bool is_product = program[summand].is<ir::MatrixProduct>();
+      const bool is_product = sums_to_one_product(program, parts.shapes, summand, parts.shapes.shape(term));
       const ir::Ids roots =
           is_product ? ir::Ids{program[summand].operands[0], program[summand].operands[1]} : ir::Ids{summand};
       for (const int root : roots) {
@@ -105,7 +104,7 @@ class Pullback {
         while (Form::is_view(program[id]) || without_idle_ops(program, parts.shapes, id) != id)
           id = program[id].operands[0];
         const std::int64_t most =
-            is_product ? std::max(always_small, parts.shapes.shape(gradient).elements()) : always_small;
+            std::max(most_elements_per_row, is_product ? parts.shapes.shape(gradient).elements() : 0);
         if (parts.shapes.shape(id).elements() > most) return false;
         place_in(operands, id);
       }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -35,9 +36,11 @@ class ReverseSweep {
         accumulate(entry->inputs[i], std::move(leaving[static_cast<std::size_t>(i)]));
     }
     for (std::size_t number = 0; number < terms_.size(); ++number) {
-      for (Terms& terms : terms_[number])
+      for (Terms& terms : terms_[number]) {
+        const std::optional<Device> device = common_device(terms.inputs, {});
         accumulate(static_cast<int>(number),
-                   defer_sum(terms.operation, std::move(terms.inputs), terms.device));
+                   defer_sum(terms.operation, std::move(terms.inputs), device ? *device : default_device()));
+      }
     }
   }
 
@@ -55,7 +58,6 @@ class ReverseSweep {
   /// The inputs of each use of an operation, whose results are to be summed.
   struct Terms {
     Operation operation;
-    Device device;
     Values inputs{};
   };
 
@@ -112,11 +114,11 @@ class ReverseSweep {
       return source.from == Halves::From::upstream && arriving_[output] ? arriving_[output]
                                                                         : entry.halves->placeholders[i];
     };
-    const Device device = (*std::find_if(arriving_.begin(), arriving_.end(), std::identity()))->device;
     if (pullback->work.routine) {
       Values inputs;
       inputs.reserve(static_cast<std::size_t>(pullback->inputs.size()));
       for (const int id : pullback->inputs) inputs.push_back(value(id));
+      if (context.trace == nullptr) anchor(inputs);
       outputs = apply(pullback->work, std::move(inputs), entry.at, context.tape);
     }
 
@@ -129,17 +131,25 @@ class ReverseSweep {
         if (table.parts.empty()) table.shape = entry.halves->shape_of_gradient(target);
         table.parts.push_back({value(values[0]), value(values[1])});
       } else {
-        Values& inputs = inputs_for(number, term, device);
+        Values& inputs = inputs_for(number, term);
         for (const int id : values) inputs.push_back(value(id));
       }
     }
   }
 
-  Values& inputs_for(int number, const Operation& term, Device device) {
+  /// Work on numbers alone, such as checking an index, would run on the default device, not the gradients'.
+  void anchor(Values& inputs) const {
+    const auto is_portable = [](const ValueRef& input) { return cell_of(input).is_portable; };
+    if (inputs.empty() || !std::all_of(inputs.begin(), inputs.end(), is_portable)) return;
+    const Device device = (*std::find_if(arriving_.begin(), arriving_.end(), std::identity()))->device;
+    inputs[0] = computed(inputs[0]->shape, inputs[0]->dtype, device, cell_of(inputs[0]).storage);
+  }
+
+  Values& inputs_for(int number, const Operation& term) {
     std::vector<Terms>& all = terms_[static_cast<std::size_t>(number)];
     const auto known = std::find_if(all.begin(), all.end(),
                                     [&](const Terms& terms) { return terms.operation.form == term.form; });
-    return known != all.end() ? known->inputs : all.emplace_back(Terms{term, device}).inputs;
+    return known != all.end() ? known->inputs : all.emplace_back(Terms{term}).inputs;
   }
 
   // Neither a trace nor an outer scope could follow a node that sums.

@@ -131,21 +131,35 @@ class Hoisting {
     return apply_program(ir::prune(builder.program(), outputs), attributes, step.inputs);
   }
 
+  /// Whether a term is large, and would be stored for each row if it were summed after the loop: the gradient
+  /// of a table that the state indexes, or of a stack of matrices.
+  [[nodiscard]] bool is_bulky(int term, const ir::Inference& shapes) const {
+    const int summand = summand_of(program(), term);
+    return (program()[summand].is<ir::ScatterAdd>() || program()[summand].is<ir::MatrixProduct>()) &&
+           shapes.shape(term).elements() > most_elements_per_row &&
+           !sums_to_one_product(program(), shapes, summand, shapes.shape(term));
+  }
+
   [[nodiscard]] Division divide(const ir::Inference& shapes) const {
     const ir::Flags after_state = following(Role::state);
-    const ir::Flags before_state = ir::needed_by(program(), program().outputs.part(0, step_.states()), true);
+    const ir::Ids terms = can_move_ ? terms_of(program(), total_outputs()) : total_outputs();
+    ir::Ids urgent = program().outputs.part(0, step_.states());
+    for (const int id : terms) {
+      if (is_bulky(id, shapes)) urgent.push_back(id);
+    }
+    const ir::Flags is_urgent = ir::needed_by(program(), urgent, true);
     ir::Flags is_late;
     for (int id = 0; id < program().size(); ++id) {
-      bool late = can_move_ && program()[id].is<ir::MatrixProduct>() && !before_state[id];
+      bool late = can_move_ && program()[id].is<ir::MatrixProduct>() && !is_urgent[id];
       for (const int operand : program()[id].read_operands()) late = late || is_late[operand];
       is_late.push_back(late);
     }
 
     Division division;
     for (const int id : stacked_outputs()) place_in(is_late[id] ? division.late : division.stacked, id);
-    for (const int id : can_move_ ? terms_of(program(), total_outputs()) : total_outputs()) {
-      const ir::Instruction& term = program()[id];
-      if (is_late[id] || (can_move_ && term.is<ir::SumTo>() && shapes.shape(id).elements() > 0)) {
+    for (const int id : terms) {
+      const bool is_sum = program()[id].is<ir::SumTo>() && shapes.shape(id).elements() > 0;
+      if (is_late[id] || (can_move_ && is_sum && !is_bulky(id, shapes))) {
         division.summed.push_back(id);
         division.summands.push_back(summand_of(program(), id));
       } else {

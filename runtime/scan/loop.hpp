@@ -138,6 +138,10 @@ inline Values iterate_untaped(const ScanStep& step) {
   if (step.program.outputs.empty()) return {};
   if (context.trace != nullptr) return iterate<UnrolledRows>(step);
   for (const ValueRef& input : step.inputs) require_concrete(input);
+  // The gradients that a pullback is given may come from anywhere.
+  Values all = step.inputs;
+  all.push_back(filled({}, ir::DType::f32, 0, step.device));
+  common_device(all, {});
   const auto lock = lock_devices();
   return iterate<ComputedRows>(step);
 }

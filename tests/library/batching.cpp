@@ -1,6 +1,7 @@
 // Automatic batching: the same answers as without it, in far fewer launches.
 #include "support.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <random>
@@ -196,5 +197,50 @@ TEST_SUITE("batching") {
     };
     check_throws<IndexError>(step, {"9"});
     check_equal(model.right.weight, before);
+  }
+
+  TEST_CASE("scalars are gathered rightly when a long plan's buffers keep moving") {
+    const Model model;
+    const auto deep = compile([&](const Id& word) {
+      Real h = model.table(word);
+      for (int layer = 0; layer < 5; ++layer) h = tanh(model.left(h));
+      return h;
+    });
+    const Numbers first = numbers(deep(id(1))), second = numbers(deep(id(2)));
+    std::vector<Id> clutter;  // It takes the memory that the last batch has freed.
+    for (int round = 0; round < 12; ++round) {
+      const Real a = deep(id(1)), b = deep(id(2));
+      eval(a, b);
+      check_close(a, first);
+      check_close(b, second);
+      for (int i = 0; i < 3; ++i) clutter.push_back(indices({0, 0, 0, 0}));
+    }
+  }
+
+  TEST_CASE("the gradient of a stack of matrices is not kept for each use" * cpu_only()) {
+    const Parameter<double> stacked(ones<double>({4, 128, 128}));
+    const Real x = ones<double>({128});
+    const Stats before = stats();
+    const auto grads = value_and_grad(stacked, [&] {
+                         Reals terms;
+                         for (int i = 0; i < 256; ++i) terms.emplace_back(sum(matmul(x, stacked)));
+                         return sum(terms);
+                       }).second;
+    check_equal(max(abs(grads[stacked] - 256)), {0});
+    CHECK(stats().peak_bytes <= std::max(before.peak_bytes, before.live_bytes + (16 << 20)));
+  }
+
+  TEST_CASE("gradients stay on their model's device, and one from elsewhere is refused") {
+    Model model;
+    move_to(model, other_device());
+    const Numbers before = numbers(model.table.weight[2]);
+    const auto lookup = compile([&](const Id& word) { return model.table(word); });
+    optim::SGD optimizer(model.table, {.lr = 1});
+    optimizer.step(value_and_grad(model.table, [&] { return sum(lookup(2)); }).second);
+    check_close(model.table.weight[2] + 1, before);
+
+    const Real x = ones<double>({2, 2}), away = x.to(other_device());
+    const auto pullback = vjp([&](const Real& w) { return Reals{matmul(x, w), matmul(x, w)}; }, x).second;
+    check_throws<DeviceError>([&] { pullback(Reals{away, away}); }, {"cannot be combined"});
   }
 }

@@ -1,6 +1,7 @@
 // scan, and the recurrent layers.
 #include "expected.hpp"
 
+#include <algorithm>
 #include <functional>
 #include <tuple>
 #include <utility>
@@ -73,6 +74,10 @@ constexpr Step steps[] = {
     [](const Real& h, const Real& x, const Real& w) {  // A weight used whole, sliced, and as a table.
       const Real looked_up = take(w, cast<std::int64_t>(x(Range{}, 0) > 0), 0);
       return std::pair<Real, Real>(sin(h * slice(w, 0, 0, 2) + looked_up), w * sum(h));
+    },
+    [](const Real& h, const Real& /*x*/, const Real& w) {  // The state picks the row, as in decoding.
+      const Real looked_up = take(w, cast<std::int64_t>(h(Range{}, 0) > 0), 0);
+      return dense_step(h, looked_up, w);
     },
     [](const Real& h, const Real& x, const Real& w) {
       const Real next = recompute([&](const Real& y) { return dense_step(y, x, w).first; })(h);
@@ -215,6 +220,29 @@ TEST_SUITE("recurrence") {
     CHECK(products(forward, 5) == 5 + 2);
   }
 
+  TEST_CASE("the gradient of a table, or of what is attended to, is not kept for each step" * cpu_only()) {
+    const Step reads[] = {
+        [](const Real& h, const Real& x, const Real& table) {
+          const Real rows = take(table, cast<std::int64_t>(h(Range{}, 0) > 0), 0);
+          const Real next = tanh(mean(matmul(rows, transpose(x))) - 1.5 * h);
+          return std::pair(next, next);
+        },
+        [](const Real& h, const Real& x, const Real& memory) {
+          const Real next = tanh(mean(matmul(x * mean(h), memory)) - 1.5 * h);
+          return std::pair(next, next);
+        },
+    };
+    const Shape shapes[] = {{512, 128}, {5, 128, 128}};
+    for (const std::size_t i : {0U, 1U}) {
+      const Reals x{ones<double>({2, 3}), full({256, 1, 128}, 0.125), full(shapes[i], 0.125)};
+      const Stats before = stats();
+      const Real gradient = grad(with_scan(reads[i], false))(x)[2];
+      eval(gradient);
+      CHECK(stats().peak_bytes <= std::max(before.peak_bytes, before.live_bytes + (16 << 20)));
+      check_close(gradient, numbers(grad(with_loop(reads[i], false))(x)[2]));
+    }
+  }
+
   TEST_CASE("inputs, states and outputs are independent, and a first state broadcasts") {
     const auto fibonacci = [](const std::pair<Tensor<std::int64_t>, Tensor<std::int64_t>>& two) {
       return std::pair(std::pair(two.second, two.first + two.second), std::tuple(two.first, two.first > 1));
@@ -302,6 +330,11 @@ TEST_SUITE("recurrence") {
     check_throws<ShapeError>([&] { scan(grow, start, Reals{rows, start}); }, {"(3, 2)", "first axes"});
     check_throws<ShapeError>([&] { scan(grow, start, Reals{zeros<double>({})}); }, {"scalar"});
     check_throws<ShapeError>([&] { scan(grow, start, Reals{}); }, {"Give the length"});
+    const auto add = [](const Real& total, const Real& row) {
+      return std::pair<Real, Real>(total + row, total);
+    };
+    const auto pullback = vjp([&](const Real& all) { return scan(add, start, all).second; }, rows).second;
+    check_throws<DeviceError>([&] { pullback(rows.to(other_device())); }, {"cannot be combined"});
 
     const nn::GRU<> gru(2, 3);
     const Tensor<> x = zeros({4, 1, 2});
