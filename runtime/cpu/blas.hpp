@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/jit/system/shared_library.hpp>
+#include <sinter/jit/system/signals.hpp>
 
 #include <algorithm>
 #include <climits>
@@ -95,6 +96,8 @@ inline Blas<float> open_onednn() {
   auto* version = library.find<const dnnl::Version*()>("dnnl_version");
   if (sgemm == nullptr || version == nullptr) return {};
   const auto multiply = [sgemm, openmp = OpenMp(library)](const Product<float>& p) {
+    // Its kernels may point the stack at a block of the heap, which a signal handler's frame would overrun.
+    const jit::system::BlockedSignals mask(jit::system::BlockedSignals::Profiling::blocked);
     return openmp.on_one_thread([&] {
       return sgemm(p.transpose_a ? 'T' : 'N', p.transpose_b ? 'T' : 'N', p.m, p.n, p.k, 1, p.a, p.leading_a,
                    p.b, p.leading_b, 0, p.c, p.leading_c) == 0;

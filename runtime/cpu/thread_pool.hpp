@@ -3,12 +3,12 @@
 
 #include <sinter/jit/system/cores.hpp>
 #include <sinter/jit/system/fork.hpp>
+#include <sinter/jit/system/signals.hpp>
 #include <sinter/runtime/cpu/countdown.hpp>
 
 #include <pthread.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -99,16 +99,12 @@ class ThreadPool {
 
   void start_workers(int width) {
     // Workers inherit this mask, which leaves the program's signals to the program's threads.
-    sigset_t blocked, before;
-    ::sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) ::sigdelset(&blocked, fault);
-    ::pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    const jit::system::BlockedSignals mask(jit::system::BlockedSignals::Profiling::allowed);
     try {
       for (; started_ < width; ++started_) std::thread([this, self = started_] { serve(self); }).detach();
     } catch (const std::system_error&) {
       threads_ = started_;  // The system gives no more. Their shares of this job fall to the others.
     }
-    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
 
   [[noreturn]] void serve(int self) {

@@ -1,7 +1,6 @@
 // Lets a program finish its step, and save, when it is asked to stop.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <csignal>
 
@@ -11,18 +10,11 @@ namespace samples {
 class Interruption {
  public:
   Interruption() {
-    // A signal's frame must not go on the current stack: in oneDNN's sgemm, that can be a heap block.
-    static std::array<char, 1 << 16> memory;
-    stack_t stack{};
-    stack.ss_sp = memory.data();
-    stack.ss_size = memory.size();
-    ::sigaltstack(&stack, nullptr);
-
     struct sigaction action{};
     action.sa_handler = [](int signal) { received = signal; };
-    action.sa_flags = SA_RESTART | SA_ONSTACK;
+    action.sa_flags = SA_RESTART;
     ::sigaction(SIGTERM, &action, &old_terminate_);  // `timeout` and job schedulers may send it twice.
-    action.sa_flags = static_cast<int>(SA_RESTART | SA_ONSTACK | SA_RESETHAND);
+    action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
     ::sigaction(SIGINT, &action, &old_interrupt_);
   }
 

@@ -2,6 +2,10 @@
 #include <sinter/runtime/cpu/arena_guard.hpp>
 #include <sinter/runtime/cpu/backend.hpp>
 
+#include <sys/time.h>
+
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <csignal>
@@ -120,6 +124,35 @@ TEST_CASE("compiling works in a program that ignores SIGCHLD") {
 TEST_CASE("a C++ compiler serves where there is no other") {
   const HostCompiler compiler(jit::cpu::host_level(), sys::find_program("c++"));
   CHECK(runtime::cpu::load_kernel("k", compiler.compile({"k", "void k(int class) {}"})) != nullptr);
+}
+
+TEST_CASE("a signal during a product is handled on the thread's own stack" *
+          doctest::skip(!backend().target().gemm_f32)) {
+  CHECK(holds_in_child([] {
+    static std::atomic<std::uintptr_t> home, farthest;
+    home = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    std::signal(SIGALRM, [](int) {
+      farthest =
+          std::max(farthest.load(), home - reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
+    });
+    const itimerval often{{0, 50}, {0, 50}};
+    ::setitimer(ITIMER_REAL, &often, nullptr);
+    constexpr std::int64_t side = 64, inner = 10'000;
+    const std::vector<float> ones(side * inner, 1);
+    std::vector<float> c(side * side);
+    for (int i = 0; i < 40; ++i) {
+      const bool transposed = i % 2 == 1;
+      backend().gemm({ir::DType::f32,
+                      1,
+                      side,
+                      side,
+                      inner,
+                      {transposed, transposed ? side : inner, 0},
+                      {false, side, 0}},
+                     ones.data(), ones.data(), c.data());
+    }
+    return c[0] == inner && farthest > 0 && farthest < (8U << 20U);
+  }));
 }
 
 TEST_CASE("a kernel is unloaded with its last handle") {

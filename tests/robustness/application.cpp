@@ -145,6 +145,7 @@ void run_out_of_memory() {
   const std::int64_t too_many = cap_memory(rlim_t{512} << 20) ? std::int64_t{1} << 28 : huge;
   attempt([] { eval(counting(huge)); });
   attempt([] { State<>(zeros({huge})); });
+  attempt([] { static_cast<void>(zeros({huge}).to_vector()); });
   attempt([&] { eval(counting(too_many)); });
   attempt([&] { eval(step(too_many)); });
   std::cout << total_of(w).item() << ' ';

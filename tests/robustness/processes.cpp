@@ -35,9 +35,9 @@ TEST_CASE("tensors and compiled functions outlive main") {
 
 TEST_CASE("running out of memory throws, changes no parameter, and leaves the library working") {
   const std::vector<std::string> lines = lines_of("memory");
-  REQUIRE_MESSAGE(lines.size() == 5, sys::join(lines, "\n"));
-  for (std::size_t i = 0; i < 4; ++i) CHECK_MENTIONS(lines[i], "DeviceError: out of memory");
-  CHECK(lines[4] == "-1 -3");
+  REQUIRE_MESSAGE(lines.size() == 6, sys::join(lines, "\n"));
+  for (std::size_t i = 0; i < 5; ++i) CHECK_MENTIONS(lines[i], "DeviceError: out of memory");
+  CHECK(lines[5] == "-1 -3");
 }
 
 TEST_CASE("a function that keeps being traced gets one warning with the cause") {

@@ -55,8 +55,8 @@ class Readable {
     try {
       elements.resize(static_cast<std::size_t>(size()));
     } catch (const std::exception&) {
-      throw DeviceError(
-          ir::text("to_vector: out of memory for shape ", self().shape(), ". Reduce or slice it first."));
+      throw DeviceError(ir::text("out of memory: to_vector cannot hold shape ", self().shape(),
+                                 ". Reduce or slice it first."));
     }
     runtime::download(self().handle(), elements.data());
     if constexpr (std::is_same_v<T, bool>) {
