@@ -15,6 +15,11 @@ inline int lower_product(Graph& graph, int a, int b, const Shape& shape, const T
   std::int64_t count = batch.elements(), m = shape[shape.rank() - 2];
   if (k == 0) return graph.filled(0, dtype, shape);
 
+  if (n == 1 && count > 1 && graph[a].shape.elements() == m * k) {  // One matrix times many vectors.
+    const int turned = graph.view(graph.reshape(a, {m, k}), ir::Window::permutation({m, k}, {1, 0}));
+    return graph.reshape(lower_product(graph, graph.reshape(b, {count, k}), turned, {count, m}, target),
+                         shape);
+  }
   if (graph[b].shape.elements() == k * n) {  // One weight for the whole batch: a single, taller product.
     m *= std::exchange(count, 1);
   } else {
