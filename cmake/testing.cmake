@@ -44,6 +44,9 @@ function(sinter_add_cuda_test)
     add_test(NAME ${test_NAME} COMMAND ${test_COMMAND})
   endif()
   set_tests_properties(${test_NAME} PROPERTIES LABELS cuda ENVIRONMENT SINTER_DEVICE=cuda)
+  # cuDNN leaks, and noting the stack of each of NVRTC's allocations is slow.
+  set_property(TEST ${test_NAME} APPEND PROPERTY ENVIRONMENT
+               ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=16:protect_shadow_gap=0)
   if(SINTER_TEST_CUDA STREQUAL simulator)
     set_property(TEST ${test_NAME} APPEND PROPERTY ENVIRONMENT "SINTER_CUDA_LIBRARIES=${CMAKE_BINARY_DIR}/sim")
   endif()

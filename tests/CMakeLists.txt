@@ -19,8 +19,9 @@ if(SINTER_BUILD_SAMPLES)
   sinter_add_test_directory(text)
 endif()
 
+# Sanitized kernels are not optimised, so the tests of the compiler are left as they are.
 if(SINTER_SANITIZE)
-  sinter_sanitize(library-tests compiler-tests test-io)
+  sinter_sanitize(library-tests test-io)
 endif()
 
 # The tour is built as its first lines say: header-only, with no other flag.

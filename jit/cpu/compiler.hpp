@@ -81,8 +81,8 @@ class HostCompiler final : public cache::Compiler {
 
     std::vector<std::string> command = system::split(flags(), ' ');
     command.insert(command.begin(), program_);
-    command.insert(command.end(), {input, "-o", output, "-lm"});
-    if (!sanitizer_flags_.empty()) command.insert(command.end(), {"-lc", "-lgcc"});
+    // The sanitizers' runtime has loaded libm already.
+    command.insert(command.end(), {input, "-o", output, sanitizer_flags_.empty() ? "-lm" : "-lgcc"});
     std::string failure = system::run(command, log, time_limit_);
     if (failure.empty()) {
       if (std::string binary = system::read_file(output).value_or(""); !binary.empty()) return binary;
@@ -103,9 +103,10 @@ class HostCompiler final : public cache::Compiler {
   }
 
   /// Kernels are checked as the program is. They use its sanitizers' runtime, as a second one would abort.
+  /// Optimising the checks would take several times as long as compiling them.
   static std::string sanitizer_flags() {
     const std::string names = system::sanitizers();
-    return names.empty() ? "" : " -O1 -fsanitize=" + names + " -fno-sanitize-recover=all -nodefaultlibs";
+    return names.empty() ? "" : " -O0 -fsanitize=" + names + " -fno-sanitize-recover=all -nodefaultlibs";
   }
 
   Level level_;
