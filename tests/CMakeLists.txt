@@ -3,8 +3,13 @@ include(${PROJECT_SOURCE_DIR}/cmake/testing.cmake)
 # The time of a test goes into generated kernels and the simulator, so optimising it would only slow the build.
 add_compile_options(-O0)
 
-file(CONFIGURE OUTPUT doctest_main.cpp CONTENT
-     "#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN\n#include <doctest/doctest.h>\n")
+file(CONFIGURE OUTPUT doctest_main.cpp CONTENT [[
+#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#include <doctest/doctest.h>
+
+// LeakSanitizer, up to GCC 13, can crash on the thread-local storage of libraries opened at run time.
+extern "C" const char* __asan_default_options() { return "intercept_tls_get_addr=0"; }
+]])
 add_library(sinter-doctest-main OBJECT ${CMAKE_CURRENT_BINARY_DIR}/doctest_main.cpp)
 target_link_libraries(sinter-doctest-main PUBLIC doctest::doctest)
 
