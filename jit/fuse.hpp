@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/jit/join.hpp>
+#include <sinter/jit/partition.hpp>
 #include <sinter/jit/staging.hpp>
 
 #include <algorithm>
@@ -181,7 +182,7 @@ class Fuser {
     const auto begin = order_.begin() + group(first).place, end = order_.begin() + group(second).place + 1;
     *begin = none;
     std::rotate(begin, end - 1, end);
-    std::stable_partition(begin, end, [&](int id) { return needed.contains(id); });
+    move_to_front(begin, end, [&](int id) { return needed.contains(id); });
     for (auto at = begin; at != end; ++at) {
       if (*at != none) group(*at).place = static_cast<int>(at - order_.begin());
     }

@@ -288,8 +288,9 @@ class Interpreter {
       };
       std::vector<std::size_t> order(row.size());
       std::iota(order.begin(), order.end(), 0);
-      std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-        return descending ? rank(b) < rank(a) : rank(a) < rank(b);
+      std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+        return descending ? std::pair(rank(b), a) < std::pair(rank(a), b)
+                          : std::pair(rank(a), a) < std::pair(rank(b), b);
       });
       for (std::size_t i = 0; i < row.size(); ++i) row[i] = as(DType::i64, order[i]);
     });

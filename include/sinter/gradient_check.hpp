@@ -76,9 +76,9 @@ template <class Function, class Arguments>
   return detail::check_diagonal(subject, options);
 }
 
-/// Probes a few random weights of each unfrozen parameter; `module` and `loss` are as for `value_and_grad`. Each call
-/// of `loss` sees the same random numbers and states. The generator and every variable in `module` end
-/// exactly as they were, even if `loss` throws.
+/// Probes a few random weights of each unfrozen parameter; `module` and `loss` are as for `value_and_grad`.
+/// Each call of `loss` sees the same random numbers and states. The generator and every variable in `module`
+/// end exactly as they were, even if `loss` throws.
 template <class Module, std::invocable Loss>
 [[nodiscard]] GradientReport check_sampled_gradient(const Module& module, const Loss& loss,
                                                     const GradientCheckOptions& options = {},

@@ -1,6 +1,7 @@
 // Runs one operation on many sets of inputs at once. All of this needs `lock_devices`.
 #pragma once
 
+#include <sinter/jit/partition.hpp>
 #include <sinter/runtime/batch/programs.hpp>
 #include <sinter/runtime/execute.hpp>
 
@@ -46,8 +47,7 @@ void for_each_batch(std::span<Row> rows, const Form& form, Visit visit) {
       }
       return true;
     };
-    auto end = std::find_if_not(rows.begin(), rows.end(), is_like_first);
-    if (end != rows.end()) end = std::stable_partition(end, rows.end(), is_like_first);
+    const auto end = jit::move_to_front(rows.begin(), rows.end(), is_like_first);
     for (std::span<Row> alike(rows.begin(), end); !alike.empty();
          alike = alike.subspan(std::min(most, alike.size())))
       visit(alike.first(std::min(most, alike.size())));

@@ -191,7 +191,7 @@ TEST_CASE("no kernel changes the layout between layers" * cpu_only()) {
   };
   CHECK(training(pooling({.window = 2})) == 2);
   CHECK(training(pooling({.window = 3, .stride = 2, .padding = 1})) == 4);  // Two of them make small tables.
-  CHECK(training(two_blocks) <= 14);  // Six of them convolve.
+  CHECK(training(two_blocks) <= 14);                                        // Six of them convolve.
 }
 
 TEST_CASE("layers train as PyTorch's do") {
