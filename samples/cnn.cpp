@@ -20,12 +20,12 @@ struct Block {
 
 struct Cnn {
   Block first{1, 32}, second{32, 64};
-  nn::Linear<> output{7 * 7 * 64, 10};
+  nn::Linear<> output{3136, 10};  // 7 x 7 pixels of 64 channels.
   SINTER_MODULE(Cnn, first, second, output);
 
   Tensor<> operator()(const Tensor<>& images) const {
     // Convolutions keep the channels last in memory, so flattening in that order copies nothing.
-    return output(reshape(permute(second(first(images)), {0, 2, 3, 1}), {-1, 7 * 7 * 64}));
+    return output(reshape(permute(second(first(images)), {0, 2, 3, 1}), {-1, 3136}));
   }
 };
 

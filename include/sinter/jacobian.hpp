@@ -59,7 +59,7 @@ auto jacobian(Function function) {
   return [function = std::move(function)](const auto& first, const auto&... rest) {
     static_assert(detail::TensorLike<decltype(first)>,
                   "sinter::jacobian: the first argument must be a tensor.");
-    const Tensor x = first;
+    const Tensor x = first;  // NOLINT(performance-unnecessary-copy-initialization): it may be an expression.
     const auto [y, pullback] = vjp([&](const auto& varied) { return function(varied, rest...); }, x);
     static_assert(detail::TensorLike<decltype(y)>, "sinter::jacobian: the function must return one tensor.");
     Shape shape = y.shape();

@@ -408,6 +408,7 @@ TEST_CASE("a thousand steps with a changing rate and beta1 trace, compile and al
 
 TEST_CASE("fifty parameters of different shapes share a few launches, and are updated in place") {
   std::vector<Parameter<>> all;
+  all.reserve(50);
   for (int i = 0; i < 50; ++i) all.emplace_back(i % 2 == 0 ? ones({i + 2, 5}) : ones({i + 2}));
   const auto total = [&] {
     Tensor<> sum_so_far = zeros({});

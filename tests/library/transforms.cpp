@@ -26,6 +26,7 @@ X example(const X& batch, int i) {
 /// The oracle for vmap.
 X loop(const Function& function, const X& a, const X& b, bool maps_b) {
   std::vector<X> results;
+  results.reserve(static_cast<std::size_t>(a.shape()[0]));
   for (int i = 0; i < a.shape()[0]; ++i)
     results.push_back(function(example(a, i), maps_b ? example(b, i) : b));
   return stack(results, 0);

@@ -25,6 +25,7 @@ constexpr int warm_up_steps = 16, counted_steps = 24, steps = warm_up_steps + co
 
 std::vector<float> waves(std::int64_t count, int phase) {
   std::vector<float> values;
+  values.reserve(static_cast<std::size_t>(count));
   for (std::int64_t i = 0; i < count; ++i)
     values.push_back(std::sin(static_cast<float>(i * i % 101 + phase)));
   return values;

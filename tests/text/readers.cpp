@@ -33,6 +33,7 @@ TEST_SUITE_BEGIN("readers");
 TEST_CASE("sentences are sorted, batched and padded, however their file is laid out") {
   for (const char* text :
        {" a \n b c a \n c b \n", "a\nb c a\nc b", "a\r\nb c a\r\nc b\r\n", "a\rb c a\rc b\r",
+        // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): the split ends the hexadecimal escape.
         "\xEF\xBB\xBF"
         "a\n\n \t\r\nb\tc  a\nc b\n\n"}) {
     INFO(std::string(text));

@@ -155,7 +155,7 @@ TEST_CASE("the meter counts the bytes and sectors of each warp access") {
       __syncthreads();
       y[threadIdx.x + start] = make_float4(own[63 - threadIdx.x], 1, 2, 3);
     })");
-  const CUdeviceptr x = gpu.upload(std::vector<float>(1024)), y = gpu.allocate(65 * 16);
+  const CUdeviceptr x = gpu.upload(std::vector<float>(1024)), y = gpu.allocate(std::size_t{65} * 16);
   struct Case {
     int stride, start;
     std::size_t read, distinct, written, wide;
