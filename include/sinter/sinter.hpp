@@ -1,6 +1,7 @@
 // All of Sinter but for files, which are in <sinter/io.hpp>.
 #pragma once
 
+#include <sinter/attention.hpp>
 #include <sinter/batch_loader.hpp>
 #include <sinter/clone.hpp>
 #include <sinter/compile.hpp>
