@@ -50,6 +50,12 @@ constexpr auto pullback(Op /*op*/, Slot /*slot*/, auto g, auto /*y*/, auto x, au
   return op<ir::ReshapeLike>(g, x);
 }
 
+constexpr auto pullback(ir::Put /*op*/, Slot axis, auto g, auto /*y*/, auto values, auto indices,
+                        auto /*x*/) {
+  return std::array{op<ir::Gather>(g, indices, axis), Symbol{},
+                    op<ir::Put>(zeros_like(values), indices, g, axis)};
+}
+
 /// No gradient flows through a write to a variable.
 constexpr auto pullback(ir::Commit /*op*/, Slot /*slot*/, auto g, auto /*y*/, auto /*now*/, auto /*old*/) {
   return ir::literal(0, g);

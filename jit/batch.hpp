@@ -27,7 +27,7 @@ class Batcher {
     constexpr std::int64_t fills_a_launch = 1 << 20;
     for (std::size_t i = 0; i < entries_.size(); ++i) {
       const Kernel& kernel = staged.stages[i].kernel;
-      if (listings[i] && kernel.domain.elements() <= fills_a_launch)
+      if (listings[i] && !kernel.copies() && kernel.domain.elements() <= fills_a_launch)
         entries_[i].ready_twins = &ready_[listings[i]->form()];
       for (const Store& store : kernel.stores) {
         const Buffer& buffer = staged.buffers[static_cast<std::size_t>(store.access.buffer)];

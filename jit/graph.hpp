@@ -28,6 +28,7 @@ struct Node {
     convolution,  ///< `convolution`, of operands that are laid out as its library or kernel wants them.
     gather,       ///< See `ir::Gather`; along axis `index`.
     scatter,      ///< See `ir::ScatterAdd`; along axis `index`.
+    put,          ///< See `ir::Put`; along axis `index`.
     assemble,     ///< Each operand in its window, disjoint along axis `index`; zeros elsewhere.
   };
 

@@ -129,9 +129,8 @@ inline bool reads_only_in_place(const Kernel& first, const Kernel& second) {
 /// `first` must not depend on `second`. Only stores to buffers that are `still_needed` are kept.
 template <class StillNeeded>
 std::optional<Kernel> join(Kernel first, Kernel second, const Target& target, StillNeeded still_needed) {
-  if (first.scatters() || second.scatters() || !align(first, second) || !reads_only_in_place(first, second)) {
-    return std::nullopt;
-  }
+  if (first.scatters() || second.scatters() || first.copies() || second.copies()) return std::nullopt;
+  if (!align(first, second) || !reads_only_in_place(first, second)) return std::nullopt;
 
   KernelBuilder builder;
   ir::Ids values = builder.include(first);

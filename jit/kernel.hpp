@@ -37,6 +37,8 @@ struct Store {
     plain,
     over_zeros,  ///< Must follow the kernel that clears the buffer.
     scatter,     ///< Likewise, and adds at the index that is the body's last output.
+    copy,        ///< Of a whole buffer, for a `put` to follow. Not made if that buffer can be taken over.
+    put,         ///< Must follow the kernel that fills the buffer, and overwrites where `scatter` would add.
     column_sum,  ///< In a kernel that reduces its last axis: the sum along the axis before that.
   };
 
@@ -81,7 +83,13 @@ struct Kernel {
         [](const ir::Instruction& instruction) { return instruction.dtype == DType::f64; });
   }
 
-  [[nodiscard]] bool scatters() const { return !stores.empty() && stores[0].kind == Store::Kind::scatter; }
+  [[nodiscard]] bool puts() const { return !stores.empty() && stores[0].kind == Store::Kind::put; }
+  [[nodiscard]] bool copies() const { return !stores.empty() && stores[0].kind == Store::Kind::copy; }
+
+  /// Whether it stores at an index.
+  [[nodiscard]] bool scatters() const {
+    return puts() || (!stores.empty() && stores[0].kind == Store::Kind::scatter);
+  }
 
   [[nodiscard]] bool sums_columns() const {
     return std::any_of(stores.begin(), stores.end(),
@@ -215,8 +223,7 @@ struct Stage {
       if (load.kind == Access::Kind::memory) buffers.push_back(load.buffer);
     }
     for (const Store& store : kernel.stores) {
-      if (store.kind == Store::Kind::over_zeros || store.kind == Store::Kind::scatter)
-        buffers.push_back(store.access.buffer);
+      if (store.kind == Store::Kind::over_zeros || kernel.scatters()) buffers.push_back(store.access.buffer);
     }
     return buffers;
   }

@@ -120,6 +120,11 @@ class Lowering {
       return graph_.reshape(std::move(network).order(), shape);
     }
     if (instruction.is<ir::Positions>()) return graph_.add({Node::Kind::positions, dtype, shape});
+    if (instruction.is<ir::StridedPositions>()) {
+      // Every axis walks along one line of positions, which is not in memory and so has no ends.
+      const int line = graph_.add({Node::Kind::positions, dtype, {2}});
+      return graph_.view(line, {shape, ir::Ints::filled(shape.rank(), 0), *call.attribute, {0}});
+    }
     if (instruction.is<ir::Count>()) {
       const auto count = static_cast<double>(call.axes(call[0]).isolate(call[0]).elements());
       // Equal counts of different tensors stay apart, so that a kernel's source does not depend on that.
@@ -136,6 +141,8 @@ class Lowering {
       if (call[0].elements() == 0) return graph_.filled(0, dtype, shape);
       return graph_.add({Node::Kind::scatter, dtype, shape, operands, {}, call.only_axis(shape)});
     }
+    if (instruction.is<ir::Put>())
+      return graph_.add({Node::Kind::put, dtype, shape, operands, {}, call.only_axis(shape)});
 
     Node whole{Node::Kind::assemble, dtype, shape};
     if (instruction.is<ir::Unslice>()) {

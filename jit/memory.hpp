@@ -14,6 +14,32 @@ inline const Stage& stage_at(const Staged& staged, int id) {
   return staged.stages[static_cast<std::size_t>(id)];
 }
 
+/// A temporary that is copied and never read again is made where its copy would be, so a chain of puts works
+/// in one buffer.
+inline void drop_needless_copies(Staged& staged) {
+  ir::Ids taken_over_by = ir::Ids::filled(static_cast<int>(staged.buffers.size()), none);
+  ir::Flags is_read_later = ir::Flags::filled(taken_over_by.size(), false);
+  const auto buffer_at = [&](int id) -> Buffer& { return staged.buffers[static_cast<std::size_t>(id)]; };
+  std::vector<Stage> kept;
+  for (auto stage = staged.stages.rbegin(); stage != staged.stages.rend(); ++stage) {
+    const ir::Ids reads = stage->reads();
+    stage->kernel.for_each_access([&](Access& access) {
+      if (access.kind == Access::Kind::memory && taken_over_by[access.buffer] != none)
+        access.buffer = taken_over_by[access.buffer];
+    });
+    const int from = stage->kernel.copies() ? reads[0] : none;
+    if (from != none && !is_read_later[from] && buffer_at(from).role == Buffer::Role::temporary &&
+        buffer_at(from).bytes == buffer_at(stage->writes()[0]).bytes) {
+      taken_over_by[from] = stage->writes()[0];
+    } else {
+      kept.push_back(std::move(*stage));
+    }
+    for (const int buffer : reads) is_read_later[buffer] = true;
+  }
+  std::reverse(kept.begin(), kept.end());
+  staged.stages = std::move(kept);
+}
+
 /// The last launch that touches each buffer, or `none`.
 inline ir::Ids last_uses(const Staged& staged, const Launches& launches) {
   ir::Ids last = ir::Ids::filled(static_cast<int>(staged.buffers.size()), none);
@@ -87,7 +113,8 @@ inline void find_donors(Staged& staged, const Launches& launches, std::span<cons
     if (staged.stages[i].call || !kernel.reduced.empty()) continue;
     for (const Store& store : kernel.stores) {
       Buffer& result = staged.buffers[static_cast<std::size_t>(store.access.buffer)];
-      if (result.role != Buffer::Role::result || writers[store.access.buffer] > 1) continue;
+      const bool is_written_first = writers[store.access.buffer] == 1 || kernel.copies();
+      if (result.role != Buffer::Role::result || !is_written_first) continue;
       for (const Access& load : kernel.loads) {
         const int slot = load.buffer - buffer_of_input(0);
         if (slot < 0 || slot >= static_cast<int>(inputs.size()) || last[load.buffer] != static_cast<int>(i))

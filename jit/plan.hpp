@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace sinter::jit {
@@ -67,6 +68,8 @@ struct Step {
   KernelSource source;
   Grid grid;
   std::vector<Argument> arguments;
+  /// If it only copies one buffer to another: those two. It is left out when they are the same memory.
+  std::optional<std::pair<int, int>> copies{};
 };
 
 /// A view of a buffer or, if `buffer` is `none`, one number in every element.

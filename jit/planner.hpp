@@ -51,6 +51,7 @@ inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
   Staged staged = Staging(graph, inputs, target).run();
   Fuser(staged, target).run();
   if (target.kind == Target::Kind::cuda) fold_biases(staged);
+  drop_needless_copies(staged);
 
   Plan plan;
   std::vector<std::optional<Listing>> listings;
@@ -72,6 +73,8 @@ inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
     }
     if (batch.empty()) continue;
     for (Step& step : steps_of(batch, target)) plan.steps.push_back(std::move(step));
+    if (const Kernel& kernel = stage_at(staged, stages[0]).kernel; kernel.copies())
+      plan.steps.back().copies = {kernel.loads[0].buffer, kernel.stores[0].access.buffer};
   }
   plan.buffers = std::move(staged.buffers);
   plan.results = std::move(staged.results);

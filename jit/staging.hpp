@@ -2,6 +2,7 @@
 // that must be stored gets a stage and a buffer. The fuser then joins stages and drops most buffers again.
 #pragma once
 
+#include <sinter/jit/indexing.hpp>
 #include <sinter/jit/kernel.hpp>
 #include <sinter/jit/usage.hpp>
 
@@ -162,6 +163,8 @@ class Staging {
         return gather(node);
       case Kind::scatter:
         return scatter(node);
+      case Kind::put:
+        return put(id);
       case Kind::assemble:
         break;
     }
@@ -177,13 +180,18 @@ class Staging {
     return builder.finish(graph_[node.operands[0]].shape, {builder.body.append(instruction).id});
   }
 
+  static Symbol load_status(KernelBuilder& builder, const Shape& domain) {
+    return builder.load(
+        {Access::Kind::memory, DType::i32, status_buffer, {0, ir::Ints::filled(domain.rank(), 0)}});
+  }
+
   Kernel commit(int id) {
     const Node& node = graph_[id];
     const int now = node.operands[0], old = node.operands[1];
+    if (usage(id).edits_variable) return value(now);   // Each put has looked at the status.
     if (value(now).has<ir::CheckIndex>()) store(now);  // Every check must be over before the status is read.
     KernelBuilder builder;
-    const Symbol faulted = builder.load(
-        {Access::Kind::memory, DType::i32, status_buffer, {0, ir::Ints::filled(node.shape.rank(), 0)}});
+    const Symbol faulted = load_status(builder, node.shape);
     const Symbol if_faulted = builder.body.symbol(builder.include(value(old))[0]);
     const Symbol otherwise = builder.body.symbol(builder.include(value(now))[0]);
     value(id) = builder.finish(node.shape, {where(faulted != 0, if_faulted, otherwise).id});
@@ -282,35 +290,9 @@ class Staging {
     return loaded(node.shape, place);
   }
 
-  /// What a gather and a scatter share: the table and the indices, seen from the indexed elements.
-  struct Indexing {
-    Access table;
-    Kernel indices;
-    ir::AxisSet index_axes;
-  };
-
-  Indexing index_into(Access table, int axis, int indices, const Shape& domain) {
-    const int index_rank = graph_[indices].shape.rank();
-    Indexing indexing{std::move(table), value(indices), {}};
-    const ir::Ints strides = indexing.table.layout.strides;
-    indexing.table.index_stride = strides[axis];
-    indexing.table.layout.strides = strides.part(0, axis);
-    indexing.table.layout.strides.append(ir::Ints::filled(index_rank, 0));
-    indexing.table.layout.strides.append(strides.part(axis + 1, strides.size()));
-
-    ir::Window spread{domain, ir::Ints::filled(domain.rank(), none), ir::Ints::filled(domain.rank(), 1),
-                      ir::Ints::filled(index_rank, 0)};
-    for (int i = 0; i < index_rank; ++i) {
-      spread.source[axis + i] = i;
-      indexing.index_axes.insert(axis + i);
-    }
-    indexing.indices.view(spread);
-    return indexing;
-  }
-
   Kernel gather(const Node& node) {
-    const Indexing indexing =
-        index_into(in_memory(node.operands[0]), node.index, node.operands[1], node.shape);
+    Indexing indexing(in_memory(node.operands[0]), node.index, value(node.operands[1]), node.shape);
+    indexing.make_positions_strides();
     KernelBuilder builder;
     return builder.finish(node.shape,
                           {builder.gather(indexing.table, builder.include(indexing.indices)[0]).id});
@@ -320,13 +302,53 @@ class Staging {
     const Access place = allocate(node.shape, node.dtype);
     emit(constant(node.shape, 0, node.dtype), {place});
     const Kernel& values = value(node.operands[0]);
-    const Indexing indexing = index_into(place, node.index, node.operands[1], values.domain);
+    const Indexing indexing(place, node.index, value(node.operands[1]), values.domain);
     KernelBuilder builder;
     Kernel kernel =
         builder.finish(values.domain, {builder.include(values)[0], builder.include(indexing.indices)[0]});
     // Indices may repeat. A GPU adds atomically; on a CPU one thread walks them all, as in a reduction.
     if (target_.kind == Target::Kind::cpu) kernel.reduced = indexing.index_axes;
     emit(std::move(kernel), {indexing.table, Store::Kind::scatter});
+    return loaded(node.shape, place);
+  }
+
+  /// The value from a buffer that is filled now, with no element repeated along a broadcast axis.
+  Kernel stored_now(Kernel kernel) {
+    const Shape domain = kernel.domain;
+    for (int axis = 0; axis < domain.rank(); ++axis) {
+      if (!kernel.any_access([&](const Access& access) { return access.layout.strides[axis] != 0; }))
+        kernel.domain[axis] = 1;
+    }
+    const Access place = allocate(kernel.domain, kernel.body[kernel.body.outputs[0]].dtype);
+    emit(std::move(kernel), {place});
+    return loaded(domain, place);
+  }
+
+  /// A copy of the whole, which is left out later if nothing else needs the original, and then the values.
+  Kernel put(int id) {
+    const Node& node = graph_[id];
+    const Kernel& whole = value(node.operands[2]);
+    const bool is_copy =
+        is_only(whole, Access::Kind::memory) && whole.loads[0].layout == ir::Layout::dense(node.shape);
+    const Access place = allocate(node.shape, node.dtype);
+    Kernel values = value(node.operands[0]);
+    Indexing indexing(place, node.index, value(node.operands[1]), values.domain);
+    indexing.make_positions_strides();
+    for (Kernel* part : {&values, &indexing.indices}) {
+      const bool reads_original =
+          is_copy && part->any_access([&](const Access& load) { return load.is_in(whole.loads[0].buffer); });
+      if (reads_original || (usage(id).edits_variable && part->has<ir::CheckIndex>()))
+        *part = stored_now(*part);
+    }
+    emit(whole, {place, is_copy ? Store::Kind::copy : Store::Kind::plain});
+
+    KernelBuilder builder;
+    const int index = builder.include(indexing.indices)[0];
+    Symbol written = builder.body.symbol(builder.include(values)[0]);
+    if (usage(id).edits_variable)
+      written =
+          where(load_status(builder, values.domain) != 0, builder.gather(indexing.table, index), written);
+    emit(builder.finish(values.domain, {written.id, index}), {indexing.table, Store::Kind::put});
     return loaded(node.shape, place);
   }
 

@@ -12,11 +12,26 @@ namespace sinter::jit {
 struct Usage {
   int users = 0;  ///< 0 for a dead node. Being an output counts.
   int last_user = none;
-  bool in_memory = false;   ///< An output, a library or a gather needs it in a buffer.
-  bool shared = false;      ///< More than one stage needs it.
-  int stage = none;         ///< The node that roots the stage that needs it.
+  bool in_memory = false;       ///< An output, a library or a gather needs it in a buffer.
+  bool shared = false;          ///< More than one stage needs it.
+  bool edits_variable = false;  ///< A commit whose new value is puts into its old one, or one of those puts.
+  int stage = none;             ///< The node that roots the stage that needs it.
   std::int64_t demand = 0;  ///< The elements that slices take of it. Any other use counts as more than all.
 };
+
+/// The puts that lead from a commit's old value to its new one, if nothing else does.
+inline ir::Ids puts_committed_by(const Graph& graph, const Node& commit) {
+  const auto unshaped = [&](int id) {
+    return graph[id].kind == Node::Kind::reshape ? graph[id].operands[0] : id;
+  };
+  ir::Ids puts;
+  for (int id = unshaped(commit.operands[0]); id != unshaped(commit.operands[1]);
+       id = unshaped(graph[id].operands[2])) {
+    if (graph[id].kind != Node::Kind::put) return {};
+    puts.push_back(id);
+  }
+  return puts;
+}
 
 inline std::vector<Usage> analyse_usage(const Graph& graph) {
   using Kind = Node::Kind;
@@ -32,6 +47,9 @@ inline std::vector<Usage> analyse_usage(const Graph& graph) {
     Usage& own = of(id);
     if (own.users == 0) continue;
     own.in_memory |= node.is_pinned;
+    if (node.kind == Kind::commit) {
+      for (const int put : puts_committed_by(graph, node)) own.edits_variable = of(put).edits_variable = true;
+    }
     own.shared &= own.demand > node.shape.elements();  // Stages that take different slices repeat no work.
     const bool can_inline = node.is_view() || node.kind == Kind::elementwise || node.kind == Kind::gather;
     // A view of a buffer is in memory too. Only a slice is better off computing just its own part.

@@ -159,6 +159,7 @@ class Writer {
       const Store::Kind kind = nest.store(i).kind;
       return text("out", i,
                   kind == Store::Kind::scatter      ? "[index] += "
+                  : kind == Store::Kind::put        ? "[index] = "
                   : kind == Store::Kind::column_sum ? " += "
                                                     : " = ");
     };

@@ -148,7 +148,8 @@ class Batching {
       range[0] = call.axis(range[0], shape) + 1;
       return ir::op<ir::Unslice>(value(x), shape_only(with_batch(shape), instruction.dtype), slot(range));
     }
-    if (instruction.is<ir::Gather>() || instruction.is<ir::ScatterAdd>()) return indexed(id);
+    if (instruction.is<ir::Gather>() || instruction.is<ir::ScatterAdd>() || instruction.is<ir::Put>())
+      return indexed(id);
     if (instruction.convolves()) return convolution(id);
     if (instruction.pools())
       return with_operands(id, [&](int operand) { return batched(operand); }, instruction.slot);
@@ -219,11 +220,17 @@ class Batching {
     const Shape& table = shapes_.shape(gathers ? x : id);
     const int axis = shapes_.call(id).only_axis(table),
               picked_rank = shapes_.shape(gathers ? id : x).rank() + 1;
+    const bool puts = instruction.is<ir::Put>();
+    const Symbol tables = gathers ? value(x)
+                          : puts  ? batched(instruction.operands[2])
+                                  : shape_only(with_batch(table), instruction.dtype);
+    const auto write = [&](auto... operands) {
+      return puts ? ir::op<ir::Put>(operands...) : ir::op<ir::ScatterAdd>(operands...);
+    };
     if (!varies_[indices]) {
       const ir::Slot next = slot(ir::AlongAxes::one(axis + 1));
-      return gathers ? ir::op<ir::Gather>(value(x), value(indices), next)
-                     : ir::op<ir::ScatterAdd>(value(x), value(indices),
-                                              shape_only(with_batch(table), instruction.dtype), next);
+      return gathers ? ir::op<ir::Gather>(tables, value(indices), next)
+                     : write(batched(x), value(indices), tables, next);
     }
     const ir::Slot along = slot(ir::AlongAxes::one(axis));
     if (gathers && !varies_[x])
@@ -235,13 +242,10 @@ class Batching {
     const Symbol example = ir::op<ir::Positions>(value(indices), slot(ir::AlongAxes::one(0)), ir::DType::i64);
     const Symbol places =
         value(indices) + example * ir::op<ir::Count>(shape_only(table, ir::DType::i64), along);
-    if (gathers) {
-      const Symbol tables = reshape(move_axis(value(x), apart.rank(), 0, axis), joined);
-      return move_axis(ir::op<ir::Gather>(tables, places, along), picked_rank, axis, 0);
-    }
-    const Symbol sums = ir::op<ir::ScatterAdd>(move_axis(batched(x), picked_rank, 0, axis), places,
-                                               shape_only(joined, instruction.dtype), along);
-    return move_axis(reshape(sums, apart), apart.rank(), axis, 0);
+    const Symbol end_to_end = reshape(move_axis(tables, apart.rank(), 0, axis), joined);
+    if (gathers) return move_axis(ir::op<ir::Gather>(end_to_end, places, along), picked_rank, axis, 0);
+    const Symbol written = write(move_axis(batched(x), picked_rank, 0, axis), places, end_to_end, along);
+    return move_axis(reshape(written, apart), apart.rank(), axis, 0);
   }
 
   const ir::Program program_;

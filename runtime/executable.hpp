@@ -44,9 +44,11 @@ class Executable {
                                      : 0);
     }
 
+    const auto left_out = std::count_if(plan_.steps.begin(), plan_.steps.end(),
+                                        [&](const jit::Step& step) { return is_needless(step); });
     issue(inputs);
     device_.may_have_faulted |= plan_.checks_indices;
-    counters.launches += std::ssize(kernels_);
+    counters.launches += std::ssize(kernels_) - left_out;
     counters.library_calls += std::ssize(plan_.steps) - std::ssize(kernels_);
 
     std::vector<Storage> results;
@@ -68,6 +70,11 @@ class Executable {
       if (is_unobservable && storage.block->bytes() == result.bytes) return storage.block;
     }
     return make_recycled<Block>(device_.backend, result.bytes);
+  }
+
+  [[nodiscard]] bool is_needless(const jit::Step& step) const {
+    return step.copies && bindings_[static_cast<std::size_t>(step.copies->first)] ==
+                              bindings_[static_cast<std::size_t>(step.copies->second)];
   }
 
   [[nodiscard]] ir::Word bind(const jit::Argument& argument) const {
@@ -112,6 +119,8 @@ class Executable {
       for (const jit::Argument& argument : step.arguments) words_.push_back(bind(argument));
       if (step.call) {
         device_.backend.call(*step.call, words_);
+      } else if (is_needless(step)) {
+        ++kernel;
       } else {
         device_.backend.launch(*kernel++, step.grid, words_);
       }

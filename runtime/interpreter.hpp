@@ -339,6 +339,13 @@ class Interpreter {
     };
     if (instruction.is<ir::Positions>()) {
       for (std::size_t i = 0; i < result.size(); ++i) result[i] = as(dtype, i);
+    } else if (instruction.is<ir::StridedPositions>()) {
+      Scalar* next = result.data();
+      ir::Layout{0, *call.attribute}.for_each(shape, [&](std::int64_t place) { *next++ = as(dtype, place); });
+    } else if (instruction.is<ir::Put>()) {
+      result = operand(id, 2);
+      const Scalar* next = operand(id, 0).data();
+      for (const std::size_t place : indexed_places(id, shape)) result[place] = *next++;
     } else if (instruction.is<ir::Gather>()) {
       Scalar* next = result.data();
       for (const std::size_t place : indexed_places(id, call[0])) *next++ = operand(id, 0)[place];

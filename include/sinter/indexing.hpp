@@ -4,112 +4,17 @@
 // are adjacent, and otherwise comes first. As in PyTorch, plain integers are applied before that is decided.
 #pragma once
 
+#include <sinter/detail/subscript_plan.hpp>
 #include <sinter/gather.hpp>
 #include <sinter/scans.hpp>
 
 #include <algorithm>
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <utility>
-#include <variant>
-#include <vector>
 
 namespace sinter::detail {
-
-template <TensorLike Indices>
-runtime::ValueRef as_subscript(const Indices& indices) {
-  static_assert(
-      Integer<ElementOf<Indices>>,
-      "sinter: a tensor used as a subscript must hold integers. For a mask, use where(mask, a, b).");
-  if constexpr (std::same_as<ElementOf<Indices>, std::int64_t>) {
-    return indices.handle();
-  } else {
-    return cast<std::int64_t>(indices).handle();
-  }
-}
-
-/// What subscripts mean for one shape: slices, then a reshape, then a lookup if there are tensors among them.
-class SubscriptPlan {
- public:
-  SubscriptPlan(const Shape& shape, std::span<const Subscript> subscripts)
-      : call(call_of("subscript", subscripts[0].at)), sliced(shape), shape_(shape) {
-    const auto count = [&]<class Kind>(Kind /*kind*/) {
-      return static_cast<int>(std::count_if(subscripts.begin(), subscripts.end(), [](const Subscript& one) {
-        return std::holds_alternative<Kind>(one.what);
-      }));
-    };
-    const int ellipses = count(ellipsis),
-              named = static_cast<int>(subscripts.size()) - ellipses - count(newaxis);
-    if (ellipses > 1) fail("there are ", ellipses, " ellipses. Use at most one.");
-    if (named > shape.rank()) {
-      fail("shape ", shape, " has ", shape.rank(), " axes, but there are subscripts for ", named,
-           ". Drop some.");
-    }
-    unnamed_ = shape.rank() - named;
-    for (const Subscript& subscript : subscripts)
-      std::visit([&](const auto& what) { add(what); }, subscript.what);
-    if (ellipses == 0) add(ellipsis);
-    ir::require_possible(viewed, call.name, call.at);
-  }
-
-  struct Lookup {
-    int axis;  ///< Of `viewed`.
-    runtime::ValueRef indices;
-  };
-
-  ir::Call call;
-  std::vector<ir::Attribute> slices;  ///< Each as `ir::Slice` takes it.
-  Shape sliced;                       ///< The shape after them.
-  Shape viewed;                       ///< The same with new axes, and without those of plain integers.
-  std::vector<Lookup> lookups;
-
- private:
-  template <class... Parts>
-  [[noreturn]] void fail(const Parts&... parts) const {
-    throw IndexError(ir::text(call.name, ": ", parts..., call.at));
-  }
-
-  void add(std::int64_t position) {
-    const std::int64_t extent = shape_[axis_];
-    if (position < -extent || position >= extent) {
-      fail("index ", position, " is out of range for axis ", axis_, ", of size ", extent, ". ",
-           extent == 0 ? "Test for empty input first" : ir::text("Use ", -extent, " to ", extent - 1), '.');
-    }
-    const std::int64_t start = position < 0 ? position + extent : position;
-    narrow(start, start + 1, 1);
-  }
-
-  void add(const Range& range) {
-    const std::int64_t step = range.step.value.value_or(1);
-    viewed.push_back(narrow(range.start.value.value_or(step > 0 ? 0 : -1),
-                            range.stop.value.value_or(step > 0 ? INT64_MAX : INT64_MIN), step));
-  }
-
-  void add(Ellipsis /*tag*/) {
-    for (int i = 0; i < unnamed_; ++i) viewed.push_back(shape_[axis_++]);
-  }
-
-  void add(NewAxis /*tag*/) { viewed.push_back(1); }
-
-  void add(const runtime::ValueRef& indices) {
-    lookups.push_back({viewed.rank(), indices});
-    viewed.push_back(shape_[axis_++]);
-  }
-
-  /// Slices the next axis, and returns its new extent.
-  std::int64_t narrow(std::int64_t start, std::int64_t stop, std::int64_t step) {
-    const int axis = axis_++;
-    const ir::Attribute range{axis, start, stop, step};
-    sliced[axis] = ir::Slice::window_of(shape_, {call.name, {}, &range, call.at}).shape[axis];
-    if (sliced[axis] != shape_[axis] || step < 0) slices.push_back(range);
-    return sliced[axis];
-  }
-
-  Shape shape_;
-  int axis_ = 0, unnamed_ = 0;
-};
 
 /// The axes that tensors index, brought together and merged into one, so that a single gather serves.
 template <class I>
@@ -120,11 +25,11 @@ struct MergedAxes {
     axis = lookups.back().axis - lookups[0].axis < count ? lookups[0].axis : 0;
     ir::AxisSet indexed;
     ir::Ints indexed_axes;
-    for (const auto& [source, given] : lookups) {
-      indexed.insert(source);
-      indexed_axes.push_back(source);
-      const std::int64_t extent = plan.viewed[source];
-      const auto valid = checked(plan.call, Tensor<I>(given), extent, Negatives::from_end);
+    for (const SubscriptPlan::Lookup& lookup : lookups) {
+      indexed.insert(lookup.axis);
+      indexed_axes.push_back(lookup.axis);
+      const std::int64_t extent = plan.viewed[lookup.axis];
+      const auto valid = checked(plan.call, Tensor<I>(lookup.indices), extent, Negatives::from_end);
       if (indexed_axes.size() == 1) {
         indices = valid;
       } else {
@@ -160,11 +65,7 @@ template <class T>
 class Selection {
  public:
   Selection(Tensor<T> x, std::span<const Subscript> subscripts)
-      : plan_(x.shape(), subscripts), at_(plan_.call.at) {
-    stages_.push_back(std::move(x));
-    for (const ir::Attribute& range : plan_.slices)
-      stages_.push_back(make_with<ir::Slice>(range, at_, stages_.back()));
-  }
+      : plan_(x.shape(), subscripts), at_(plan_.call.at), x_(std::move(x)) {}
 
   [[nodiscard]] Tensor<T> read() const {
     if (plan_.lookups.empty()) return view();
@@ -172,12 +73,38 @@ class Selection {
     return make_with<ir::Gather>(ir::AlongAxes::one(merged.axis), at_, table(merged), merged.indices);
   }
 
-  /// All of the tensor, with `value` in place of these elements.
-  [[nodiscard]] Tensor<T> replaced_by(const Tensor<T>& value) const {
+  /// Calls `keep` with all of the tensor, with `value` in place of these elements. This lets go of the
+  /// tensor, so that the result may take its memory.
+  template <class Keep>
+  void replace(const Tensor<T>& value, const Keep& keep) && {
+    const Shape shape = x_.shape();
+    const ir::Layout whole = ir::Layout::dense(shape);
+    ir::Window window = plan_.window;
+    Tensor<Position> first(scalar<Position>(whole.through(window).offset).value);
+    const auto move_along = [&](int axis, const auto& distance) { first += distance * whole.strides[axis]; };
+    for (const auto& span : plan_.spans) move_along(span.axis, start_of(span));
+
+    // Single indices cannot repeat, so they only move the window.
+    const bool are_single = std::all_of(plan_.lookups.begin(), plan_.lookups.end(),
+                                        [](const auto& lookup) { return lookup.indices->shape.empty(); });
+    ir::AxisSet dropped;
+    for (const auto& [axis, source, index] : plan_.lookups) {
+      if (!are_single) break;
+      move_along(source, checked(plan_.call, Tensor<Position>(index), shape[source], Negatives::from_end));
+      window.shape[source] = 1;
+      dropped.insert(axis);
+    }
     Tensor<T> part =
-        reshaped(plan_.lookups.empty() ? fitted(value, plan_.viewed) : scattered(value), plan_.sliced);
-    for (std::size_t i = plan_.slices.size(); i-- > 0;) part = inserted(part, stages_[i], plan_.slices[i]);
-    return part;
+        reshaped(are_single ? fitted(value, dropped.remove(plan_.viewed)) : scattered(value), window.shape);
+    if (part.size() == 0) return;
+    if (dropped.empty() && plan_.spans.empty() && plan_.slices.empty()) return keep(std::move(part));
+
+    auto places = make_with<ir::StridedPositions>(whole.through(window).strides, at_,
+                                                  outline<Position>(window.shape, at_)) +
+                  std::move(first);
+    keep(reshape(make_with<ir::Put>(ir::AlongAxes::one(0), at_, std::move(part), std::move(places),
+                                    reshape(std::move(x_), {shape.elements()}, at_)),
+                 shape, at_));
   }
 
  private:
@@ -187,7 +114,21 @@ class Selection {
     return x.shape() == shape ? x : Tensor<T>(reshape(x, shape, at_));
   }
 
-  [[nodiscard]] Tensor<T> view() const { return reshaped(stages_.back(), plan_.viewed); }
+  [[nodiscard]] auto start_of(const SubscriptPlan::MovingSpan& span) const {
+    const std::int64_t starts = x_.shape()[span.axis] - plan_.window.shape[span.axis] + 1;
+    return checked(plan_.call, Tensor<Position>(span.start), starts, Negatives::refused);
+  }
+
+  [[nodiscard]] Tensor<T> view() const {
+    Tensor<T> part = x_;
+    for (const ir::Attribute& range : plan_.slices) part = make_with<ir::Slice>(range, at_, part);
+    for (const auto& span : plan_.spans) {
+      part =
+          make_with<ir::Gather>(ir::AlongAxes::one(span.axis), at_, part,
+                                positions<Position>({plan_.window.shape[span.axis]}, at_) + start_of(span));
+    }
+    return reshaped(part, plan_.viewed);
+  }
 
   [[nodiscard]] Tensor<T> table(const MergedAxes<Position>& merged) const {
     // A parameter that is looked up directly gets its gradient as a list of rows.
@@ -224,44 +165,36 @@ class Selection {
     return make_with<ir::Unpermute>(merged.order, at_, reshape(result, merged.permuted, at_));
   }
 
-  /// `whole` with `part` where `range` would slice it.
-  [[nodiscard]] Tensor<T> inserted(const Tensor<T>& part, const Tensor<T>& whole,
-                                   const ir::Attribute& range) const {
-    const int axis = static_cast<int>(range[0]);
-    const ir::Window window = ir::Slice::window_of(whole.shape(), {plan_.call.name, {}, &range, at_});
-    const std::int64_t start = window.start[axis], count = window.shape[axis], extent = whole.shape()[axis];
-    if (window.step[axis] == 1) {
-      return concat(std::vector<Tensor<T>>{slice(whole, axis, 0, start, 1, at_), part,
-                                           slice(whole, axis, start + count, extent, 1, at_)},
-                    axis, at_);
-    }
-    const Shape line = resized(ir::Ints::filled(whole.rank(), 1), axis, extent);
-    const auto marks = make_with<ir::Unslice>(
-        range, at_, filled_on(whole.device(), resized(line, axis, count), T{1}), outline<T>(line, at_));
-    return where(cast<bool>(marks), make_with<ir::Unslice>(range, at_, part, whole), whole, at_);
-  }
-
   SubscriptPlan plan_;
   ir::Location at_;
-  std::vector<Tensor<T>> stages_;  // The tensor, and what each slice leaves of it.
+  Tensor<T> x_;
 };
 
 /// What `x.at(...)` returns. It can be assigned to only in the statement that made it.
-template <class T>
+template <class Target>
 class [[nodiscard]] Destination {
+  using T = typename Target::Element;
+
  public:
-  Destination(Tensor<T>& x, std::span<const Subscript> subscripts) : x_(x), selection_(x, subscripts) {}
+  Destination(Target& x, std::span<const Subscript> subscripts) : x_(x), selection_(x, subscripts) {}
   Destination(const Destination&) = delete;
 
   template <class X>
     requires TensorLike<X> || ir::Number<X>
   void operator=(X&& value) && {
+    const auto keep = [&]<class Whole>(Whole&& whole) {
+      if constexpr (std::same_as<Target, Tensor<T>>) {
+        x_ = std::forward<Whole>(whole);
+      } else {
+        x_.assign(std::forward<Whole>(whole));
+      }
+    };
     if constexpr (ir::Number<X>) {
-      x_ = selection_.replaced_by(filled_on(x_.device(), {}, ir::convert<T>(value)));
+      std::move(selection_).replace(filled_on(x_.device(), {}, ir::convert<T>(value)), keep);
     } else {
       static_assert(std::same_as<ElementOf<X>, T>,
                     "sinter: at(...) takes a value of the same element type. Use cast<T>(x).");
-      x_ = selection_.replaced_by(Tensor<T>(std::forward<X>(value)));
+      std::move(selection_).replace(Tensor<T>(std::forward<X>(value)), keep);
     }
   }
 
@@ -273,7 +206,7 @@ class [[nodiscard]] Destination {
   // clang-format on
 
  private:
-  Tensor<T>& x_;
+  Target& x_;
   Selection<T> selection_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <sinter/creation.hpp>
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <utility>
@@ -49,6 +50,12 @@ class Variable : public Readable<Variable<T>, T> {
                   "sinter: assign takes a value of the same element type. Use cast<T>(x).");
     runtime::ValueRef next = make<ir::Commit, T>(at, nullptr, std::forward<X>(value), *this).handle();
     runtime::write(identity(), std::move(next));
+  }
+
+  /// Assigns to the elements that the subscripts name, as in `cache.at(Span{position, 1}) = key`.
+  template <std::convertible_to<Subscript>... Rest>
+  Destination<Variable> at(const Subscript& first, const Rest&... rest) & {
+    return {*this, std::array{first, Subscript(rest)...}};
   }
 
   /// For Sinter's own use.

@@ -54,7 +54,7 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
   /// Takes the subscripts of `operator()`, to write: `x.at(0, Range{1}) = value`, or `+=` and the like. That
   /// gives `x` a new value and leaves its copies alone. Where indices repeat, the last one wins.
   template <std::convertible_to<detail::Subscript>... Rest>
-  detail::Destination<T> at(const detail::Subscript& first, const Rest&... rest) & {
+  detail::Destination<Tensor> at(const detail::Subscript& first, const Rest&... rest) & {
     return {*this, std::array{first, detail::Subscript(rest)...}};
   }
 

@@ -1,4 +1,4 @@
-// Positions, and reading or adding at positions that are data.
+// Positions, and reading, adding or writing at positions that are data.
 #pragma once
 
 #include <sinter/ir/ops/arithmetic.hpp>
@@ -17,6 +17,12 @@ struct Count : Op<Kind::special, 1, 0> {
 struct Positions : Op<Kind::special, 1, 0> {
   static constexpr std::string_view name = "positions";
   static Shape shape(const Call& call) { return call.axes(call[0]).isolate(call[0]); }
+};
+
+/// For each element of the operand, the sum of its indices times the strides that are the attribute.
+struct StridedPositions : Op<Kind::special, 1, 0> {
+  static constexpr std::string_view name = "strided_positions";
+  static Shape shape(const Call& call) { return call[0]; }
 };
 
 /// (index, low, high): the index if it is in [low, high). If not, 0, and the device records the fault.
@@ -58,6 +64,12 @@ struct ScatterAdd : Op<Kind::special, 3, 2> {
   static Shape shape(const Call& call) { return call[2]; }
 };
 
+/// (values, indices, x): x, with each value where `Gather` would have read it. No index may repeat.
+struct Put : Op<Kind::special, 3> {
+  static constexpr std::string_view name = "put";
+  static Shape shape(const Call& call) { return call[2]; }
+};
+
 struct Take : Op<Kind::composite, 2> {
   static constexpr std::string_view name = "take";
 
@@ -76,6 +88,7 @@ struct Take : Op<Kind::composite, 2> {
   }
 };
 
-using IndexingOps = boost::hana::basic_tuple<Count, Positions, CheckIndex, Commit, Gather, ScatterAdd, Take>;
+using IndexingOps = boost::hana::basic_tuple<Count, Positions, StridedPositions, CheckIndex, Commit, Gather,
+                                             ScatterAdd, Put, Take>;
 
 }  // namespace sinter::ir

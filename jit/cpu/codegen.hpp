@@ -243,12 +243,12 @@ class Generator : Writer {
     std::string place = at(base, access), value = name(body.outputs[store]);
     if (kernel.scatters()) {
       const int index = body.outputs.back();
-      if (nest.value(index).per_lane || lane_stride(access) != 1) {
-        return line(
-            call("scatter_add_" + element, {place, indexed_offsets(access, base, index), value, live}), ';');
+      if (nest.value(index).per_lane || (!kernel.puts() && lane_stride(access) != 1)) {
+        const std::string function = (kernel.puts() ? "scatter_" : "scatter_add_") + element;
+        return line(call(function, {place, indexed_offsets(access, base, index), value, live}), ';');
       }
       place += text(" + ", name(index), "[0] * ", index_stride(access, base));
-      value += " + " + call("load_" + element, {place, live});
+      if (!kernel.puts()) value += " + " + call("load_" + element, {place, live});
     }
     if (nest.store(store).kind == Store::Kind::column_sum) {
       value = text('i', nest.parallel_rank(), " == 0 ? ", value, " : ",

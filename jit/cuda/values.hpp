@@ -121,6 +121,7 @@ class ValueWriter : protected Writer {
       const std::string place = at(base, access);
       const std::string target =
           text(place, " + ", use(body.outputs.back()), " * ", index_stride(access, base));
+      if (kernel.puts()) return line("*(", target, ") = ", use(value), ';');
       // There is no signed 64-bit form, and the unsigned one gives the same bits.
       line(call("atomicAdd", {access.dtype == DType::i64 ? "(u64*)(" + target + ')' : target, use(value)}),
            ';');

@@ -25,9 +25,11 @@ const std::map<std::string_view, std::string_view> spellings{
     {"integer_pow", "CHECK_INTEGERS(pow("},
     {"logical_not", "check_equal(!a"},
     {"max_pool", "max_pool2d("},
+    {"put", "x.at("},
     {"random_normal", "normal("},
     {"random_uniform", "uniform("},
     {"redirect", "custom_gradient("},
+    {"strided_positions", "x.at("},
     {"upstream", "custom_gradient("},
     {"with_slope", "custom_op("},
 };

@@ -135,6 +135,83 @@ TEST_CASE("each example of a mapped function has its own indices") {
   check_equal(vmap(edit)(tensor({{1, 2, 3}, {4, 5, 6}}), places), {2, 6, 3, 4, 5, 12});
 }
 
+TEST_CASE("a span may start at a tensor, to read, write, differentiate and map") {
+  const Tensor x = tensor({{1, 2, 3}, {4, 5, 6}}), values = tensor({{7, 8}, {9, 10}});
+  const Tensor one = indices({1}, {}), starts = indices({1, 0});
+  check_equal(x(Range{}, Span{one, 2}), {2, 3, 5, 6});
+  check_equal(x(Span{1, 1}, Span{one + 1, 1}), {6});
+  check_equal(written(x, values, Range{}, Span{one, 2}), {1, 7, 8, 4, 9, 10});
+  check_equal(written(x, values[0], -one, Span{0, 2}), {1, 2, 3, 7, 8, 6});
+
+  const auto [y, pullback] =
+      vjp([&](const Tensor<>& whole,
+              const Tensor<>& part) { return written(whole, part, Range{}, Span{one, 2}); },
+          x, values);
+  const auto [d_whole, d_part] = pullback(x);
+  check_equal(d_whole, {1, 0, 0, 4, 0, 0});
+  check_equal(d_part, {2, 3, 5, 6});
+
+  const auto edit = [](const Tensor<>& row, const Tensor<>& part, const Tensor<std::int64_t>& start) {
+    return written(row, part, Span{start, 2});
+  };
+  check_equal(vmap(edit)(x, values, starts), {1, 7, 8, 9, 10, 6});
+
+  check_throws<IndexError>([&] { eval(x(Range{}, Span{one + 1, 2})); }, {"index 2"});
+  check_throws<IndexError>([&] { eval(x[Span{1, 2}]); }, {"span of 2 from 1", "size 2", this_line()});
+  check_throws<IndexError>([&] { eval(x[Span{one, 3}]); }, {"span of 3", "size 2", this_line()});
+  check_throws<ShapeError>([&] { eval(x[Span{starts, 1}]); }, {"(2,)", "no axes", this_line()});
+}
+
+TEST_CASE("a write takes the tensor's memory, unless something else can see that") {
+  const auto launches_of = [](const auto& action) {
+    const std::int64_t before = stats().launches;
+    action();
+    return stats().launches - before;
+  };
+  Tensor x = tensor({1, 2, 3, 4});
+  const auto write = [&] {
+    x.at(Range{1, 3}) = 9;
+    eval(x);
+  };
+  const Tensor original = x;
+  const std::int64_t with_copy = launches_of(write), in_place = launches_of(write);
+  State kept(x);
+  x = {};
+  const std::int64_t in_state = launches_of([&] { kept.at(Range{2}) = 0; });
+  check_equal(kept, {1, 9, 0, 0});
+  check_equal(original, {1, 2, 3, 4});
+  if (default_device() == Device::reference()) return;
+  CHECK(with_copy == 2);
+  CHECK(in_place == 1);
+  CHECK(in_state == 1);
+}
+
+TEST_CASE("a compiled function fills a cache in place, and a bad position leaves it as it was") {
+  State cache(zeros({2, 3, 2}));  // (layer, position, feature)
+  int traces = 0;
+  const auto step = compile([&](const Tensor<>& key, const Tensor<std::int64_t>& position) {
+    ++traces;
+    cache.at(0, position) = key;
+    cache.at(1, Span{position, 1}) += sum(cache[0], 0);  // Reads what has just been written.
+    return sum(cache[1]);
+  });
+  const Tensor key = tensor({1, 2});
+  const Tensor<> before = cache;
+  const Stats start = stats();
+  CHECK(step(key, 0).item() == 3);
+  const Stats first = stats();
+  CHECK(step(key, 2).item() == 9);
+  const Stats second = stats();
+  check_throws<IndexError>([&] { eval(step(key, 3)); }, {"index 3"});
+  check_equal(cache, {1, 2, 0, 0, 1, 2, 1, 2, 0, 0, 2, 4});
+  check_equal(before, Numbers(12));
+  CHECK(traces == 1);
+  CHECK(second.compilations == first.compilations);
+  // Only the first call had to copy, for the sake of `before`.
+  if (default_device() != Device::reference())
+    CHECK(second.launches - first.launches == first.launches - start.launches - 1);
+}
+
 TEST_CASE("a bad integer subscript throws at once") {
   Tensor x = zeros({2, 3});
   const auto read = [](const Tensor<>& /*result*/) {};

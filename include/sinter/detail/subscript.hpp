@@ -30,6 +30,14 @@ struct RangePart {
   std::optional<std::int64_t> value;
 };
 
+/// Where a `Span` starts.
+struct Offset {
+  Offset(ir::Number auto number) : value(as_position(number)) {}
+  Offset(const ir::Operand auto& scalar) : value(as_subscript(scalar)) {}
+
+  std::variant<std::int64_t, runtime::ValueRef> value;
+};
+
 struct Ellipsis {};
 struct NewAxis {};
 
@@ -39,6 +47,13 @@ struct NewAxis {};
 /// `Range{.stop = -1}` is `:-1` and `Range{.step = -1}` is `::-1`.
 struct Range {
   detail::RangePart start{}, stop{}, step{};
+};
+
+/// Python's `start:start + size`, which must lie within its axis. The start may be an integer tensor with no
+/// axes, so that a compiled function needs no new trace when it moves.
+struct Span {
+  detail::Offset start;
+  std::int64_t size;
 };
 
 /// Python's `...`: all of each axis that the other subscripts leave.
@@ -53,19 +68,20 @@ struct Subscript {
   Subscript(ir::Number auto position, ir::Location place = ir::Location::here())
       : what(as_position(position)), at(place) {}
   Subscript(Range range, ir::Location place = ir::Location::here()) : what(range), at(place) {}
+  Subscript(Span span, ir::Location place = ir::Location::here()) : what(std::move(span)), at(place) {}
   Subscript(Ellipsis tag, ir::Location place = ir::Location::here()) : what(tag), at(place) {}
   Subscript(NewAxis tag, ir::Location place = ir::Location::here()) : what(tag), at(place) {}
   Subscript(const ir::Operand auto& indices, ir::Location place = ir::Location::here())
       : what(as_subscript(indices)), at(place) {}
 
-  std::variant<std::int64_t, Range, Ellipsis, NewAxis, runtime::ValueRef> what;
+  std::variant<std::int64_t, Range, Span, Ellipsis, NewAxis, runtime::ValueRef> what;
   ir::Location at;
 };
 
 template <class T>
 class Selection;
 
-template <class T>
+template <class Target>
 class Destination;
 
 }  // namespace detail

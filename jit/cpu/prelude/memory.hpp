@@ -53,6 +53,10 @@ INLINE $Tv gather_$T(const $E* p, i64v offsets, int n) {
   for (int i = 0; i < n; ++i) v[i] = p[offsets[i]];
   return v;
 })"},
+    {"scatter_$T", numbers, R"(
+INLINE void scatter_$T($E* p, i64v offsets, $Tv v, int n) {
+  for (int i = 0; i < n; ++i) p[offsets[i]] = v[i];
+})"},
     {"scatter_add_$T", numbers, R"(
 // Lane by lane, so that repeated offsets add up.
 INLINE void scatter_add_$T($E* p, i64v offsets, $Tv v, int n) {
@@ -74,6 +78,10 @@ INLINE void store_strided_bool(u8* p, i64 stride, boolv v, int n) {
     {"gather_bool", untyped, R"(
 INLINE boolv gather_bool(const u8* p, i64v offsets, int n) {
   return cast_u8_bool(gather_u8(p, offsets, n));
+})"},
+    {"scatter_bool", untyped, R"(
+INLINE void scatter_bool(u8* p, i64v offsets, boolv v, int n) {
+  for (int i = 0; i < n; ++i) p[offsets[i]] = v[i] & 1;
 })"},
     {"scatter_add_bool", untyped, R"(
 INLINE void scatter_add_bool(u8* p, i64v offsets, boolv v, int n) {
