@@ -14,8 +14,8 @@ class Error : public std::runtime_error {
   explicit Error(const std::string& message) : Error("Error", message) {}
 
  protected:
-  Error(const std::string& kind, const std::string& message)
-      : std::runtime_error("sinter::" + kind + ": " + message) {}
+  [[gnu::noinline]] Error(const char* kind, const std::string& message)
+      : std::runtime_error(std::string("sinter::") + kind + ": " + message) {}
 };
 
 /// Shapes or axes do not fit the operation.
@@ -45,13 +45,31 @@ struct IoError : Error {
 
 namespace ir {
 
-/// Streams `parts` into one string, in the classic locale whatever the program's is.
+/// A stream in the classic locale, whatever the program's is. `text` has hundreds of instances, and a copy
+/// of these members in each would be slow to compile.
+class TextStream {
+ public:
+  [[gnu::noinline]] TextStream() { out_.imbue(std::locale::classic()); }
+  [[gnu::noinline]] ~TextStream() = default;
+
+  template <class Part>
+  [[gnu::noinline]] void add(const Part& part) {
+    out_ << part;
+  }
+  [[gnu::noinline]] void add(const char* part) { out_ << part; }
+
+  [[nodiscard, gnu::noinline]] std::string text() const { return out_.str(); }
+
+ private:
+  std::ostringstream out_;
+};
+
+/// Streams `parts` into one string.
 template <class... Parts>
-std::string text(const Parts&... parts) {
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
-  (out << ... << parts);
-  return out.str();
+[[gnu::noinline]] std::string text(const Parts&... parts) {
+  TextStream stream;
+  (stream.add(parts), ...);
+  return stream.text();
 }
 
 /// The user's file and line, captured by a default argument `Location at = Location::here()`.

@@ -5,18 +5,24 @@
 
 namespace sinter::ir {
 
+using Expander = Symbol (*)(Builder&, const Instruction&);
+
+// These tables are not local, because Clang would evaluate them again in every call that it evaluates.
+template <class Keep>
+inline constexpr auto expands = tabulate([]<class Op>(Op) { return Defined<Op> && !Keep::template op<Op>; });
+
+template <class Keep>
+inline constexpr auto expanders = tabulate([]<class Op>(Op) -> Expander {
+  if constexpr (Defined<Op> && !Keep::template op<Op>) return append_definition<Op>;
+  return nullptr;
+});
+
 /// Expands each op for which `Keep::template op<Op>` is false, until none is left.
 template <class Keep>
 constexpr Program expand_unless(Program program) {
-  using Expander = Symbol (*)(Builder&, const Instruction&);
-  constexpr auto expands = tabulate([]<class Op>(Op) { return Defined<Op> && !Keep::template op<Op>; });
-  constexpr auto expanders = tabulate([]<class Op>(Op) -> Expander {
-    if constexpr (Defined<Op> && !Keep::template op<Op>) return append_definition<Op>;
-    return nullptr;
-  });
   const auto is_done = [&] {
     for (const Instruction& instruction : program.instructions) {
-      if (expands[static_cast<std::size_t>(instruction.op)]) return false;
+      if (expands<Keep>[static_cast<std::size_t>(instruction.op)]) return false;
     }
     return true;
   };
@@ -25,7 +31,7 @@ constexpr Program expand_unless(Program program) {
     builder.reserve_inputs(program.inputs);
     const Ids renamed = builder.replay(program, [&](const Instruction& instruction, int /*id*/) {
       const auto op = static_cast<std::size_t>(instruction.op);
-      return expands[op] ? expanders[op](builder, instruction) : builder.append(instruction);
+      return expands<Keep>[op] ? expanders<Keep>[op](builder, instruction) : builder.append(instruction);
     });
     program = prune(builder.program(), rename(program.outputs, renamed));
   }

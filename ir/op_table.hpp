@@ -20,8 +20,9 @@
 #include <boost/hana/unpack.hpp>
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
-#include <type_traits>
+#include <utility>
 
 namespace sinter::ir {
 
@@ -45,6 +46,9 @@ inline constexpr auto registry = boost::hana::basic_tuple<Input, Constant>{} + A
                                  IndexingOps{} + ReductionOps{} + MatmulOps{} + RandomOps{} + ScanOps{} +
                                  CustomGradientOps{} + ConvolutionOps{};
 
+inline constexpr std::size_t op_count =
+    boost::hana::unpack(registry, [](auto... ops) { return sizeof...(ops); });
+
 /// An op's place in the registry.
 enum class OpId : std::uint8_t {};
 
@@ -54,17 +58,30 @@ constexpr auto tabulate(Entry entry) {
   return boost::hana::unpack(registry, [&](auto... ops) { return std::array{entry(ops)...}; });
 }
 
-template <class Op, class... Ops>
-constexpr OpId find_op(const boost::hana::basic_tuple<Ops...>& /*ops*/) {
-  static_assert((std::is_same_v<Op, Ops> || ...),
-                "This op is not registered. Add it to its file's tuple of ops.");
-  std::uint8_t index = 0;
-  static_cast<void>(((std::is_same_v<Op, Ops> || (++index, false)) || ...));
-  return OpId{index};
+// An op's place is deduced from a base class. Comparing it with every other op is slow to compile.
+template <class Op, std::size_t Place>
+struct Placed {};
+
+template <class Ops, class Places = std::make_index_sequence<op_count>>
+struct Register;
+
+template <class... Ops, std::size_t... Places>
+struct Register<const boost::hana::basic_tuple<Ops...>, std::index_sequence<Places...>>
+    : Placed<Ops, Places>... {};
+
+template <class Op, std::size_t Place>
+constexpr OpId find_op(const Placed<Op, Place>* /*ops*/) {
+  return OpId{Place};
 }
 
 template <class Op>
-inline constexpr OpId id_of = find_op<Op>(registry);
+constexpr OpId find_op(const void* /*ops*/) {
+  static_assert(sizeof(Op) == 0, "This op is not registered. Add it, once, to its file's tuple of ops.");
+  return {};
+}
+
+template <class Op>
+inline constexpr OpId id_of = find_op<Op>(static_cast<Register<decltype(registry)>*>(nullptr));
 
 /// What an op's declaration says, as data.
 struct OpInfo {

@@ -141,21 +141,28 @@ struct FrozenProgram {
   int size, inputs;
 
   /// A program that does not fit leaves only its size, for the caller to try again with.
-  constexpr explicit FrozenProgram(const Program& program) : size(program.size()), inputs(program.inputs) {
+  constexpr explicit FrozenProgram(const ProgramView& program) : size(program.size), inputs(program.inputs) {
     if (static_cast<std::size_t>(size) > Capacity) return;
-    for (int id = 0; id < size; ++id) instructions[id] = program[id];
-    for (int i = 0; i < program.outputs.size(); ++i) outputs[i] = program.outputs[i];
+    for (int id = 0; id < size; ++id) instructions[id] = program.instructions[id];
+    for (int i = 0; i < program.output_count; ++i) outputs[i] = program.outputs[i];
   }
+
+  constexpr explicit FrozenProgram(const Program& program)
+      : FrozenProgram(ProgramView{program.instructions.begin(), program.size(), program.outputs.begin(),
+                                  program.outputs.size(), program.inputs}) {}
 
   [[nodiscard]] constexpr ProgramView view() const { return {instructions, size, outputs, Outputs, inputs}; }
 };
 
+/// As a local of `freeze`, Clang would evaluate this twice.
+template <class Source, std::size_t Outputs>
+inline constexpr FrozenProgram<Source::size_hint, Outputs> draft{Source::build()};
+
 template <class Source, std::size_t Outputs>
 constexpr auto freeze() {
-  constexpr FrozenProgram<Source::size_hint, Outputs> draft(Source::build());
-  constexpr auto size = static_cast<std::size_t>(draft.size);
+  constexpr auto size = static_cast<std::size_t>(draft<Source, Outputs>.size);
   if constexpr (size <= Source::size_hint) {
-    return FrozenProgram<size, Outputs>(draft.view().thaw());
+    return FrozenProgram<size, Outputs>(draft<Source, Outputs>.view());
   } else {
     return FrozenProgram<size, Outputs>(Source::build());
   }

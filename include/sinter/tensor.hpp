@@ -60,8 +60,7 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
 
   /// For Sinter's own use.
   [[nodiscard]] const runtime::ValueRef& handle() const& {
-    if (!value_)
-      throw Error("this Tensor has no value: it was default-constructed or moved from. Assign to it first.");
+    if (!value_) refuse_without_value();
     return value_;
   }
 
@@ -71,6 +70,10 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
   }
 
  private:
+  [[noreturn, gnu::noinline]] static void refuse_without_value() {
+    throw Error("this Tensor has no value: it was default-constructed or moved from. Assign to it first.");
+  }
+
   runtime::ValueRef value_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/autodiff/differentiate.hpp>
+#include <sinter/detail/leaves.hpp>
 #include <sinter/tensor.hpp>
 
 #include <algorithm>
@@ -126,61 +127,21 @@ inline constexpr int instructions_in<Expr<Op, T, Operands...>> =
 /// An expression owns its leaves, so `auto` never dangles. Nothing runs until it becomes a `Tensor` that is
 /// read.
 template <class Op, class T, class... Operands>
-class Expr : public Readable<Expr<Op, T, Operands...>, T> {
+class Expr
+    : public Readable<Expr<Op, T, Operands...>, T>,
+      public Leaves<Tree<Expr<Op, T, Operands...>>::leaves, Tree<Expr<Op, T, Operands...>>::attributes> {
  public:
   template <class... Arguments>
-  Expr(Shape shape, ir::Location at, const ir::Attribute* attribute, Arguments&&... operands)
-      : shape_(std::move(shape)), at_(at) {
-    Cursor next{leaves_.data(), attributes_.data()};
-    (absorb(std::forward<Arguments>(operands), next), ...);
-    if constexpr (Tree<Expr>::has_attribute) attributes_.back() = *attribute;
+  Expr(Shape&& shape, ir::Location at, const ir::Attribute* attribute, Arguments&&... operands)
+      : Expr::Leaves(std::move(shape), at, Tree<Expr>::has_attribute ? attribute : nullptr) {
+    LeafCursor next(*this);
+    (next.take(std::forward<Arguments>(operands)), ...);
   }
 
-  [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] Device device() const { return handle()->device; }
-
-  [[nodiscard]] runtime::ValueRef handle() const& { return run({leaves_.begin(), leaves_.end()}); }
-
-  [[nodiscard]] runtime::ValueRef handle() && {
-    return run({std::make_move_iterator(leaves_.begin()), std::make_move_iterator(leaves_.end())});
-  }
-
-  [[nodiscard]] std::string explanation() const {
-    return runtime::explain(Statement<Expr>::routine(), {leaves_.begin(), leaves_.end()}, attributes_);
-  }
-
- private:
-  template <class, class, class...>
-  friend class Expr;
-
-  struct Cursor {
-    runtime::ValueRef* leaf;
-    ir::Attribute* attribute;
-  };
-
-  template <class Operand>
-  void absorb(Operand&& operand, Cursor& next) {
-    if constexpr (Tree<std::remove_cvref_t<Operand>>::nodes == 1) {
-      *next.leaf++ = std::forward<Operand>(operand).handle();
-    } else {
-      if (at_.file == nullptr) at_ = operand.at_;
-      for (const ir::Attribute& attribute : operand.attributes_) *next.attribute++ = attribute;
-      for (auto& leaf : operand.leaves_) {
-        *next.leaf++ = static_cast<
-            std::conditional_t<std::is_reference_v<Operand>, decltype(leaf), decltype(std::move(leaf))>>(
-            leaf);
-      }
-    }
-  }
-
-  [[nodiscard]] runtime::ValueRef run(runtime::Values leaves) const {
-    return runtime::run_statement(Statement<Expr>::routine(), std::move(leaves), attributes_, at_);
-  }
-
-  std::array<runtime::ValueRef, Tree<Expr>::leaves> leaves_;
-  std::array<ir::Attribute, Tree<Expr>::attributes> attributes_;
-  Shape shape_;
-  ir::Location at_;
+  [[nodiscard]] runtime::ValueRef handle() const& { return this->run(Statement<Expr>::routine()); }
+  [[nodiscard]] runtime::ValueRef handle() && { return std::move(*this).run(Statement<Expr>::routine()); }
+  [[nodiscard]] std::string explanation() const { return this->explain(Statement<Expr>::routine()); }
 };
 
 /// Variables enter a tree as the tensors that they hold, so all leaves of one element type are alike.
@@ -194,7 +155,7 @@ template <class E>
 inline constexpr bool is_overgrown = Tree<E>::nodes > 64 || instructions_in<E> > 256;
 
 template <class Op, class T, class... Operands>
-auto assemble(Shape shape, ir::Location at, const ir::Attribute* attribute, Operands&&... operands) {
+auto assemble(Shape&& shape, ir::Location at, const ir::Attribute* attribute, Operands&&... operands) {
   using E = Expr<Op, T, TreeOf<Operands>...>;
   if constexpr (is_overgrown<E>) {
     return Tensor<T>(E(std::move(shape), at, attribute, std::forward<Operands>(operands)...));
@@ -213,14 +174,19 @@ constexpr void require_domain() {
                 "sinter: logical operators take bool tensors. Compare first, as in x != 0.");
 }
 
+template <class Op>
+[[gnu::noinline]] Shape checked_shape(const ir::Call& call) {
+  Op::check(call);
+  Shape shape = Op::shape(call);
+  ir::require_possible(shape, Op::name, call.at);
+  return shape;
+}
+
 /// Checks the shapes at once, and returns the expression, whose elements are of type `T`.
 template <class Op, class T, class... Operands>
 auto make(ir::Location at, const ir::Attribute* attribute, Operands&&... operands) {
-  const ir::Call call{Op::name, {&operands.shape()...}, attribute, at};
-  Op::check(call);
-  Shape shape = Op::shape(call);
-  ir::require_possible(shape, Op::name, at);
-  return assemble<Op, T>(std::move(shape), at, attribute, std::forward<Operands>(operands)...);
+  return assemble<Op, T>(checked_shape<Op>({Op::name, {&operands.shape()...}, attribute, at}), at, attribute,
+                         std::forward<Operands>(operands)...);
 }
 
 /// An op with an attribute, whose result has the element type of its first operand.
