@@ -81,8 +81,10 @@ class HostCompiler final : public cache::Compiler {
 
     std::vector<std::string> command = system::split(flags(), ' ');
     command.insert(command.begin(), program_);
-    // The sanitizers' runtime has loaded libm already.
-    command.insert(command.end(), {input, "-o", output, sanitizer_flags_.empty() ? "-lm" : "-lgcc"});
+    // Reading libc would be a third of the linker's work, and every program has loaded it; the sanitizers'
+    // runtime has loaded libm too.
+    command.insert(command.end(), {input, "-o", output, "-lgcc"});
+    if (sanitizer_flags_.empty()) command.emplace_back("-lm");
     std::string failure = system::run(command, log, time_limit_);
     if (failure.empty()) {
       if (std::string binary = system::read_file(output).value_or(""); !binary.empty()) return binary;
@@ -95,7 +97,7 @@ class HostCompiler final : public cache::Compiler {
   }
 
   [[nodiscard]] std::string flags() const {
-    return "-x c -std=gnu11 -O2 -fPIC -shared -pipe -nostartfiles -fno-stack-protector "
+    return "-x c -std=gnu11 -O2 -fPIC -shared -pipe -nostdlib -fno-stack-protector "
            // Arithmetic is exactly as written, but need not set errno or the exception flags.
            "-ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv -fno-strict-aliasing "
            "-Wno-psabi -Werror=implicit-function-declaration " +
@@ -106,7 +108,7 @@ class HostCompiler final : public cache::Compiler {
   /// Optimising the checks would take several times as long as compiling them.
   static std::string sanitizer_flags() {
     const std::string names = system::sanitizers();
-    return names.empty() ? "" : " -O0 -fsanitize=" + names + " -fno-sanitize-recover=all -nodefaultlibs";
+    return names.empty() ? "" : " -O0 -fsanitize=" + names + " -fno-sanitize-recover=all";
   }
 
   Level level_;

@@ -184,10 +184,12 @@ class NvrtcCompiler final : public cache::Compiler {
   nvrtc::Result build(Program& program, const std::string& code) const {
     const std::vector<std::string> words = flags();
     std::vector<const char*> options;
-    options.reserve(words.size() + 1);
+    options.reserve(words.size() + 2);
     for (const std::string& word : words) options.push_back(word.c_str());
     // NVRTC's own cache would duplicate ours, and it opens the driver behind our back.
     if (version_ >= 13000) options.push_back("--no-cache");
+    // The same binary, sooner: this leaves out the declarations of textures and of the CUDA runtime.
+    if (version_ >= 12040) options.push_back("--minimal");
     check(api_.create_program, &program.handle, code.c_str(), "kernel.cu", 0, nullptr, nullptr);
     return api_.compile_program(program.handle, static_cast<int>(options.size()), options.data());
   }

@@ -25,7 +25,7 @@ std::string report_on(const cache::Entry& entry, const std::string& architecture
   flags.insert(flags.end(), {"--gpu-architecture=" + architecture, "--ptxas-options=-v"});
   int major = 0, minor = 0;
   nvrtc.version(&major, &minor);
-  if (major >= 13) flags.emplace_back("--no-cache");  // A hit has no report.
+  if (major >= 13) flags.insert(flags.end(), {"--no-cache", "--minimal"});  // A hit has no report.
   std::vector<const char*> options;
   options.reserve(flags.size());
   for (const std::string& flag : flags) options.push_back(flag.c_str());
