@@ -39,6 +39,7 @@ constexpr auto slope(ir::Remainder,    auto y, auto a, auto b) { return std::arr
 constexpr auto slope(ir::Hypot,        auto y, auto a, auto b) { return std::array{where(y == 0, 0, a / y), where(y == 0, 0, b / y)}; }
 constexpr auto slope(ir::Negative,     auto y, auto)   { return ir::literal(-1, y); }
 constexpr auto slope(ir::Cast,         auto y, auto)   { return ir::literal(1, y); }
+constexpr auto slope(ir::DeferredCast, auto y, auto)   { return ir::literal(1, y); }
 constexpr auto slope(ir::StopGradient, auto y, auto)   { return ir::literal(0, y); }
 constexpr auto slope(ir::Abs,          auto y, auto x) { return where(x == 0, 0, where(x < 0, ir::literal(-1, y), 1)); }
 constexpr auto slope(ir::Exp,          auto y, auto)   { return y; }

@@ -1,6 +1,8 @@
 // Element types.
 #pragma once
 
+#include <sinter/ir/half.hpp>
+
 #include <bit>
 #include <concepts>
 #include <cstddef>
@@ -11,11 +13,12 @@
 
 namespace sinter::ir {
 
-enum class DType : std::uint8_t { boolean, u8, i32, i64, f32, f64 };
+enum class DType : std::uint8_t { boolean, u8, i32, i64, f32, f64, bf16, f16 };
 
 template <class T>
-concept Element = std::same_as<T, bool> || std::same_as<T, std::uint8_t> || std::same_as<T, std::int32_t> ||
-                  std::same_as<T, std::int64_t> || std::same_as<T, float> || std::same_as<T, double>;
+concept Element =
+    std::same_as<T, bool> || std::same_as<T, std::uint8_t> || std::same_as<T, std::int32_t> ||
+    std::same_as<T, std::int64_t> || std::same_as<T, float> || std::same_as<T, double> || Half<T>;
 
 template <Element T>
 inline constexpr DType dtype_of = std::same_as<T, bool>           ? DType::boolean
@@ -23,6 +26,8 @@ inline constexpr DType dtype_of = std::same_as<T, bool>           ? DType::boole
                                   : std::same_as<T, std::int32_t> ? DType::i32
                                   : std::same_as<T, std::int64_t> ? DType::i64
                                   : std::same_as<T, float>        ? DType::f32
+                                  : std::same_as<T, bfloat16>     ? DType::bf16
+                                  : std::same_as<T, float16>      ? DType::f16
                                                                   : DType::f64;
 
 /// Calls `visitor` with a zero of the C++ type that `dtype` stands for.
@@ -33,10 +38,18 @@ constexpr decltype(auto) visit(DType dtype, Visitor&& visitor) {
   if (dtype == DType::i32) return visitor(std::int32_t{});
   if (dtype == DType::i64) return visitor(std::int64_t{});
   if (dtype == DType::f32) return visitor(float{});
+  if (dtype == DType::bf16) return visitor(bfloat16{});
+  if (dtype == DType::f16) return visitor(float16{});
   return visitor(double{});
 }
 
-constexpr bool is_floating(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+constexpr bool is_half(DType dtype) { return dtype == DType::bf16 || dtype == DType::f16; }
+constexpr bool is_floating(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f64 || is_half(dtype);
+}
+
+/// The type in which elements of this type are computed.
+constexpr DType widened(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
 
 constexpr std::int64_t size_of(DType dtype) {
   return visit(dtype, [](auto zero) { return static_cast<std::int64_t>(sizeof zero); });
@@ -44,13 +57,14 @@ constexpr std::int64_t size_of(DType dtype) {
 
 /// The name in messages.
 constexpr std::string_view name_of(DType dtype) {
-  constexpr std::string_view names[] = {"bool", "uint8", "int32", "int64", "float32", "float64"};
+  constexpr std::string_view names[] = {"bool",    "uint8",   "int32",    "int64",
+                                        "float32", "float64", "bfloat16", "float16"};
   return names[static_cast<int>(dtype)];
 }
 
 /// The name in generated code.
 constexpr std::string_view short_name_of(DType dtype) {
-  constexpr std::string_view names[] = {"bool", "u8", "i32", "i64", "f32", "f64"};
+  constexpr std::string_view names[] = {"bool", "u8", "i32", "i64", "f32", "f64", "bf16", "f16"};
   return names[static_cast<int>(dtype)];
 }
 
@@ -86,7 +100,7 @@ T saturate(double value) {
 /// `static_cast`, without its undefined behaviour for a float that is out of range.
 template <Element T, class Number>
 T convert(Number value) {
-  if constexpr (std::floating_point<Number> && std::integral<T> && !std::same_as<T, bool>) {
+  if constexpr (Floating<Number> && std::integral<T> && !std::same_as<T, bool>) {
     return saturate<T>(static_cast<double>(value));
   } else {
     return static_cast<T>(value);

@@ -153,7 +153,7 @@ template <class T>
 concept Operand = requires { typename std::remove_cvref_t<T>::Language; };
 
 template <class T>
-concept Number = std::is_arithmetic_v<std::remove_cvref_t<T>>;
+concept Number = std::is_arithmetic_v<std::remove_cvref_t<T>> || Half<std::remove_cvref_t<T>>;
 
 /// Operands and numbers, with at least one operand.
 template <class... Ts>

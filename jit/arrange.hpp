@@ -93,6 +93,8 @@ class Arranger {
     return result;
   }
 
+  [[nodiscard]] bool is_arranged(int x) const { return find(x) != nullptr; }
+
   /// The node, or what `assemble` was given to make it.
   [[nodiscard]] const Node& plain_form(int x) const {
     return graph_[plain_forms_.contains(x) ? plain_forms_.at(x) : x];

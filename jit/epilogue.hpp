@@ -15,7 +15,10 @@ namespace sinter::jit {
 
 /// The bias, if all that `kernel` does is to add one to each row of what `gemm` leaves in `buffer`.
 inline std::optional<Access> bias_added_by(Kernel kernel, const Gemm& gemm, int buffer) {
-  if (gemm.batch != 1 || kernel.body.size() != 3 || !kernel.body[2].is<ir::Add>() ||
+  // Halves are widened as they are loaded, and the sum is narrowed.
+  const int casts = ir::is_half(gemm.dtype) ? 3 : 0;
+  if (gemm.batch != 1 || kernel.body.size() != 3 + casts || !kernel.has<ir::Add>() ||
+      kernel.any_access([&](const Access& access) { return access.dtype != gemm.dtype; }) ||
       kernel.loads.size() != 2 || kernel.stores.size() != 1 || kernel.stores[0].kind != Store::Kind::plain)
     return std::nullopt;
   kernel.coalesce();

@@ -98,6 +98,11 @@ class Graph {
         {.kind = Node::Kind::elementwise, .dtype = dtype, .shape = shape, .operands = operands, .op = op});
   }
 
+  int cast(int x, DType dtype) {
+    return (*this)[x].dtype == dtype ? x
+                                     : elementwise(ir::id_of<ir::Cast>, dtype, Shape((*this)[x].shape), {x});
+  }
+
   /// An elementwise op whose shape is that of the operand with the most axes.
   template <class Op>
   int apply(std::same_as<int> auto... operands) {

@@ -5,6 +5,7 @@
 #include <sinter/jit/arrange.hpp>
 #include <sinter/jit/lower_convolution.hpp>
 #include <sinter/jit/lower_pooling.hpp>
+#include <sinter/jit/lower_precision.hpp>
 #include <sinter/jit/lower_product.hpp>
 #include <sinter/jit/lower_scan.hpp>
 
@@ -22,12 +23,14 @@ class Lowering {
         shapes_(shapes),
         inputs_(inputs),
         target_(target),
-        is_update_(find_updates(program, shapes)) {}
+        is_update_(find_updates(program, shapes)),
+        precision_(program, shapes, graph_, arranger_, target) {}
 
   Graph run() && {
     const ir::Flags needed = ir::needed_by(program_, program_.outputs, true);
-    for (int id = 0; id < program_.size(); ++id) nodes_.push_back(needed[id] ? lower(id) : none);
-    for (const int id : program_.outputs) graph_.outputs.push_back(nodes_[id]);
+    for (int id = 0; id < program_.size(); ++id)
+      nodes_.push_back(needed[id] ? precision_.finish(id, lower(id)) : none);
+    for (const int id : program_.outputs) graph_.outputs.push_back(precision_.output(id, nodes_[id]));
     return std::move(graph_);
   }
 
@@ -39,6 +42,8 @@ class Lowering {
 
     ir::Ids operands;
     for (const int operand : instruction.read_operands()) operands.push_back(nodes_[operand]);
+    program_.instructions[id].dtype = precision_.prepare(id, operands);
+    if (precision_.converts(id)) return precision_.cast(operands[0], instruction.dtype);
     switch (ir::info(instruction.op).kind) {
       case ir::Kind::leaf:
         return leaf(instruction, shape);
@@ -49,7 +54,7 @@ class Lowering {
       case ir::Kind::window:
         return arranger_.view(operands[0], shapes_.window(id));
       case ir::Kind::reduce:
-        return arranger_.reshape(reduction(id), shape);
+        return arranger_.reshape(reduction(id, operands[0]), shape);
       default:
         return special(id, operands);
     }
@@ -79,16 +84,17 @@ class Lowering {
     return arranger_.elementwise(instruction.op, instruction.dtype, shape, operands);
   }
 
-  int reduction(int id) {
-    const int operand = program_[id].operands[0];
+  int reduction(int id, int x) {
     if (!program_[id].is<ir::SumTo>()) {
-      return arranger_.reduce(program_[id].op, nodes_[operand], shapes_.reduced_axes(id), target_);
+      return arranger_.reduce(program_[id].op, x, shapes_.reduced_axes(id), target_);
     }
     if (sums_whole_batch(id)) {
-      const int* factors = program_[operand].operands;
-      return lower_summed_product(graph_, nodes_[factors[0]], nodes_[factors[1]], target_);
+      const int product = program_[id].operands[0];
+      ir::Ids factors{nodes_[program_[product].operands[0]], nodes_[program_[product].operands[1]]};
+      precision_.prepare(product, factors);
+      return lower_summed_product(graph_, factors[0], factors[1], target_);
     }
-    return arranger_.reduce(ir::id_of<ir::Sum>, nodes_[operand], shapes_.reduced_axes(id), target_);
+    return arranger_.reduce(ir::id_of<ir::Sum>, x, shapes_.reduced_axes(id), target_);
   }
 
   [[nodiscard]] bool sums_whole_batch(int id) const {
@@ -219,13 +225,14 @@ class Lowering {
     return true;
   }
 
-  const ir::Program& program_;
+  ir::Program program_;  // Each instruction gets the type of its node as it is lowered.
   const ir::Inference& shapes_;
   std::span<const InputSpec> inputs_;
   const Target& target_;
   ir::Flags is_update_;
   Graph graph_;
   Arranger arranger_{graph_};
+  PrecisionLowering precision_;
   ir::Ids nodes_;  // By instruction.
 };
 

@@ -76,7 +76,7 @@ class ConvolutionLowering {
 
   /// Libraries want every window that fits, which a large `output_padding` does not give.
   [[nodiscard]] bool suits_library() const {
-    return (dtype_ == DType::f32 ? target_.convolution_f32 : target_.convolution_f64) &&
+    return (dtype_ == DType::f64 ? target_.convolution_f64 : target_.convolution_f32) &&
            std::all_of(sliding_.slides.begin(), sliding_.slides.end(),
                        [](const ir::Slide& slide) { return slide.output == slide.fitting(); });
   }

@@ -34,14 +34,16 @@ inline int lower_product(Graph& graph, int a, int b, const Shape& shape, const T
 
   // With a vector there is no reuse for a GPU's library to exploit, and a kernel fuses with its neighbours.
   const bool is_thin = target.kind == Target::Kind::cuda && std::min({m, n, k}) == 1;
-  if (!is_thin && ((dtype == DType::f32 && target.gemm_f32) || (dtype == DType::f64 && target.gemm_f64))) {
+  if (!is_thin && target.has_gemm(dtype)) {
     const ir::Ids operands{graph.reshape(a, {count, m, k}), graph.reshape(b, {count, k, n})};
     return graph.reshape(graph.add({Node::Kind::product, dtype, {count, m, n}, operands}), shape);
   }
-  const ir::Ids factors{graph.reshape(a, {count, m, k, 1}), graph.reshape(b, {count, 1, k, n})};
-  const int terms = graph.elementwise(ir::id_of<ir::Multiply>, dtype, {count, m, k, n}, factors);
-
-  return graph.reshape(lower_reduction(graph, ir::id_of<ir::Sum>, terms, ir::AxisSet::of(2), target), shape);
+  const DType wide = ir::widened(dtype);
+  const ir::Ids factors{graph.cast(graph.reshape(a, {count, m, k, 1}), wide),
+                        graph.cast(graph.reshape(b, {count, 1, k, n}), wide)};
+  const int terms = graph.elementwise(ir::id_of<ir::Multiply>, wide, {count, m, k, n}, factors);
+  const int sums = lower_reduction(graph, ir::id_of<ir::Sum>, terms, ir::AxisSet::of(2), target);
+  return graph.reshape(graph.cast(sums, dtype), shape);
 }
 
 /// The sum of a batch of products, as a shared weight's gradient is: one product with a longer inner axis.

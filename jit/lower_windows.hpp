@@ -67,7 +67,8 @@ class Windows {
     const auto& [down, across] = sliding_.slides;
     const Shape shape{1, down.output, across.output, 1};
     const int rows = graph_.reshape(count(down), {down.output, 1, 1}), columns = count(across);
-    return cast(graph_.elementwise(ir::id_of<ir::Multiply>, DType::i64, shape, {rows, columns}), dtype);
+    return graph_.cast(graph_.elementwise(ir::id_of<ir::Multiply>, DType::i64, shape, {rows, columns}),
+                       dtype);
   }
 
   /// A table, ready to broadcast against what is read through it.
@@ -83,7 +84,7 @@ class Windows {
     const DType dtype = graph_[images].dtype;
     const int zero = graph_.filled(0, place_type(), {});
     const ir::Ids operands{graph_.reshape(images, {from[0], from[1] * from[2], from[3]}),
-                           cast(graph_.apply<ir::Maximum>(table, zero), DType::i64)};
+                           graph_.cast(graph_.apply<ir::Maximum>(table, zero), DType::i64)};
     const int pixels = graph_.add({Node::Kind::gather, dtype, shape, operands, {}, 1});
     const int is_padding = graph_.apply<ir::Less>(spread(table), zero);
     return graph_.elementwise(ir::id_of<ir::Where>, dtype, shape,
@@ -118,7 +119,7 @@ class Windows {
               column = graph_.broadcast(across, shape);
     const int is_padding = graph_.apply<ir::Less>(graph_.apply<ir::Minimum>(row, column), integer(0));
     const int place = add(times(row, sliding_.slides[1].*extent), column);
-    return graph_.pin(cast(graph_.apply<ir::Where>(is_padding, integer(-1), place), place_type()));
+    return graph_.pin(graph_.cast(graph_.apply<ir::Where>(is_padding, integer(-1), place), place_type()));
   }
 
   /// The row and the column of each element of a matrix.
@@ -149,10 +150,6 @@ class Windows {
   int times(int x, std::int64_t factor) { return graph_.apply<ir::Multiply>(x, integer(factor)); }
   int over(int x, std::int64_t divisor) {
     return divisor == 1 ? x : graph_.apply<ir::IntegerDivide>(x, integer(divisor));
-  }
-  int cast(int x, DType dtype) {
-    if (graph_[x].dtype == dtype) return x;
-    return graph_.elementwise(ir::id_of<ir::Cast>, dtype, Shape(graph_[x].shape), {x});
   }
 
   Graph& graph_;

@@ -266,7 +266,7 @@ class Staging {
     while (usage(id).users == 1 && usage(id).last_user != none) {
       const Shape& from = graph_[id].shape;
       id = usage(id).last_user;
-      if (graph_[id].kind == Kind::reshape) continue;
+      if (graph_[id].kind == Kind::reshape || graph_[id].op == ir::id_of<ir::Cast>) continue;
       return graph_[id].kind == Kind::window && from.rank() >= 2 && from.back() == shape[2] &&
              from[from.rank() - 2] == shape[1] && graph_[id].windows[0] == ir::Window::transposition(from);
     }

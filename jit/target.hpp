@@ -45,10 +45,22 @@ struct Target {
   bool gemm_f64 = false;
   LazyFlag convolution_f32{};  ///< Whether a library convolves images of this type.
   LazyFlag convolution_f64{};
+  bool library_bf16 = false;  ///< Whether the libraries that take floats take this type too.
+  bool library_f16 = false;
   bool deterministic = false;  ///< Each run must give the same bits. Back ends leave this and the next unset.
   bool tf32 = false;           ///< Libraries may round float operands to TF32.
 
   [[nodiscard]] Numerics numerics() const { return {deterministic, tf32}; }
+
+  [[nodiscard]] bool libraries_take(ir::DType dtype) const {
+    return dtype == ir::DType::bf16  ? library_bf16
+           : dtype == ir::DType::f16 ? library_f16
+                                     : ir::is_floating(dtype);
+  }
+
+  [[nodiscard]] bool has_gemm(ir::DType dtype) const {
+    return libraries_take(dtype) && (dtype == ir::DType::f64 ? gemm_f64 : gemm_f32);
+  }
 
   /// About how many elements must be in work at once for all of the machine to be in use.
   [[nodiscard]] std::int64_t busy_elements() const {

@@ -126,6 +126,8 @@ VariableRef make_variable(const ValueRef& initial);
 ValueRef read(const VariableRef& variable);
 /// `value` must be dense: an upload, or the result of `ir::Commit`. If computing it fails, nothing changes.
 void write(const VariableRef& variable, ValueRef value);
+/// Writes any value of the variable's shape and type.
+void assign(const VariableRef& variable, const ValueRef& value);
 
 class Tape;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/ir/print.hpp>
+#include <sinter/runtime/autocast.hpp>
 #include <sinter/runtime/recipe_call.hpp>
 #include <sinter/runtime/retracing.hpp>
 
@@ -79,6 +80,7 @@ SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, 
     signature.push_back(4 * std::int64_t{device.index()} + static_cast<int>(device.kind()));
   };
   sign(default_device());
+  signature.push_back(static_cast<int>(current_precision));
   for (const ValueRef& argument : arguments) {
     require_concrete(argument);
     sign(argument->device);

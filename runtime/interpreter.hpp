@@ -12,6 +12,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <numeric>
 #include <span>
 #include <tuple>
@@ -42,7 +43,7 @@ class Interpreter {
       const ir::Instruction& instruction = program_[id];
       array(id) = cpu::within_host_memory(shapes_.shape(id).elements(), sizeof(Scalar), [&] {
         return instruction.is<ir::Input>() ? load(id, *inputs[static_cast<std::size_t>(instruction.slot)])
-                                           : compute(id);
+                                           : compute_rounded(id);
       });
       for (const int operand : instruction.read_operands()) {
         if (last_use[operand] == id) array(operand) = Array();
@@ -70,11 +71,11 @@ class Interpreter {
     if (ir::is_floating(dtype)) return {static_cast<double>(x), 0};
     const std::int64_t integer = ir::visit(dtype, [&]<class Target>(Target) -> std::int64_t {
       if constexpr (std::is_floating_point_v<T> && !std::is_same_v<Target, bool>) {
-        return static_cast<std::int64_t>(ir::saturate<Target>(x));
+        return static_cast<std::int64_t>(ir::saturate<ir::Widened<Target>>(x));
       } else if constexpr (std::is_same_v<Target, bool>) {
         return x != T{};
       } else {
-        return static_cast<std::int64_t>(static_cast<Target>(x));
+        return static_cast<std::int64_t>(static_cast<ir::Widened<Target>>(x));
       }
     });
     return {static_cast<double>(integer), integer};
@@ -83,7 +84,7 @@ class Interpreter {
   static Scalar literal(DType dtype, double value) { return decode(dtype, ir::literal_word(dtype, value)); }
 
   static Scalar decode(DType dtype, ir::Word word) {
-    return ir::visit(dtype, [&]<class T>(T) { return as(dtype, ir::from_word<T>(word)); });
+    return ir::visit(dtype, [&]<class T>(T) { return as<ir::Widened<T>>(dtype, ir::from_word<T>(word)); });
   }
 
   static ir::Word encode(DType dtype, Scalar x) {
@@ -163,12 +164,29 @@ class Interpreter {
     return storage;
   }
 
+  /// Products take and give true halves, and so does a write to a variable.
+  Array compute_rounded(int id) {
+    const ir::Instruction& instruction = program_[id];
+    const bool rounds = ir::info(instruction.op).is_product || instruction.is<ir::Commit>();
+    if (!rounds || !ir::is_half(instruction.dtype)) return compute(id);
+    const auto rounded = [&](int of, Array values) {
+      for (Scalar& x : values) x = decode(program_[of].dtype, encode(program_[of].dtype, x));
+      return values;
+    };
+    std::map<int, Array> exact;  // For the operands' other users.
+    for (const int x : instruction.read_operands()) exact.try_emplace(x, array(x));
+    for (const auto& [x, values] : exact) array(x) = rounded(x, values);
+    Array result = rounded(id, compute(id));
+    for (auto& [x, values] : exact) array(x) = std::move(values);
+    return result;
+  }
+
   Array compute(int id) {
     const ir::Instruction& instruction = program_[id];
     if (shapes_.shape(id).elements() == 0) return {};
     switch (ir::info(instruction.op).kind) {
       case ir::Kind::leaf:
-        return {literal(instruction.dtype, instruction.constant)};
+        return {literal(ir::widened(instruction.dtype), instruction.constant)};
       case ir::Kind::elementwise:
         return elementwise(id);
       case ir::Kind::reshape:

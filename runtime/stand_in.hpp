@@ -79,7 +79,7 @@ inline StandIn* stand_in_for_gpu(int capability, int multiprocessors) {
   const jit::LazyFlag has_cudnn(std::function<bool()>([] {
     return warn_unless_installed("cuDNN", static_cast<bool>(jit::system::search_cudnn().open_first()));
   }));
-  const jit::Target target = cuda::target_of(multiprocessors, toolkit, has_cudnn);
+  const jit::Target target = cuda::target_of(capability, multiprocessors, toolkit, has_cudnn);
   warn_unless_installed("cuBLASLt", target.gemm_f32);
   jit::cache::mark_warmed(ir::text("sm_", capability), multiprocessors);
   return new StandIn(target, std::move(compiler));

@@ -94,6 +94,11 @@ SINTER_DEFINITION void write(const VariableRef& variable, ValueRef value) {
   if (variable->after_write) variable->after_write();
 }
 
+SINTER_DEFINITION void assign(const VariableRef& variable, const ValueRef& value) {
+  ValueRef next = apply_symbolic(ir::op<ir::Commit, Symbol, Symbol>, {}, value, read(variable));
+  write(variable, std::move(next));
+}
+
 SINTER_DEFINITION void write_rows(const VariableRef& variable, const Rows& rows) {
   const ValueRef old = read_rows(read(variable), rows.indices);
   const Rows committed{apply_symbolic(ir::op<ir::Commit, Symbol, Symbol>, {}, rows.values, old),

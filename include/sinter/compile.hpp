@@ -36,7 +36,7 @@ auto parameter_type() {
 template <class Parameter, class Argument>
 decltype(auto) hold(Argument& argument) {
   if constexpr (is_a<Parameter, Tensor> && ir::Number<Argument>) {
-    return Parameter(scalar<typename Parameter::Element>(argument).value);
+    return Parameter(number_of<typename Parameter::Element>(argument));
   } else if constexpr (is_a<Parameter, Tensor>) {
     return Parameter(argument);
   } else if constexpr (VariableLike<Argument> || !is_copyable<std::decay_t<Argument>>()) {

@@ -160,7 +160,7 @@ auto arange(Start start, Stop stop, Step step = 1, ir::Location at = ir::Locatio
 template <class T = float>
 Tensor<T> linspace(ir::Number auto start, ir::Number auto stop, detail::Axis count,
                    detail::LinspaceOptions options = {}, ir::Location at = ir::Location::here()) {
-  using Real = std::common_type_t<T, double>;
+  using Real = detail::DoubleFor<T>;
   auto i = detail::counting<Real>({count.index}, "linspace", at);
   const std::int64_t intervals = std::max<std::int64_t>(count.index - (options.endpoint ? 1 : 0), 1);
   return cast<T>(detail::compose<detail::Spaced, Real>(

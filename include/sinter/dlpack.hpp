@@ -24,7 +24,8 @@ inline constexpr std::uint64_t read_only = 1;
 /// DLDataTypeCode.
 template <class T>
 inline constexpr std::uint8_t code_of = std::is_same_v<T, bool>       ? 6
-                                        : std::is_floating_point_v<T> ? 2
+                                        : std::is_same_v<T, bfloat16> ? 4
+                                        : ir::Floating<T>             ? 2
                                         : std::is_unsigned_v<T>       ? 1
                                                                       : 0;
 

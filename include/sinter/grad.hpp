@@ -24,7 +24,7 @@ std::vector<NamedVariable> parameters_of(const Module& module) {
 template <class Loss>
 runtime::ValueRef scalar_loss(const Loss& loss, const char* caller, ir::Location at) {
   static_assert(TensorLike<Loss>, "sinter: the function to differentiate must return a tensor.");
-  static_assert(std::is_floating_point_v<ElementOf<Loss>>,
+  static_assert(ir::Floating<ElementOf<Loss>>,
                 "sinter: the function to differentiate must return float or double.");
   if (loss.size() != 1) {
     throw ShapeError(ir::text(caller, ": the function returned shape ", loss.shape(),
@@ -94,7 +94,7 @@ Primals in_place_of(Primals primals, const runtime::Values& gradients) {
     return found ? found : filled_like(primal, 0);
   });
   walk(primals, []<class Leaf>(Leaf& leaf, const Path& /*path*/) {
-    if constexpr (std::is_floating_point_v<Leaf> && !std::is_const_v<Leaf>) leaf = 0;
+    if constexpr (ir::Floating<Leaf> && !std::is_const_v<Leaf>) leaf = 0;
   });
   return primals;
 }
@@ -161,7 +161,7 @@ auto grad(Function function, ir::Location at = ir::Location::here()) {
 /// tuple with one for each argument. The pullback can be called any number of times.
 template <class Function, class... Arguments>
 auto vjp(Function&& function, const Arguments&... arguments) {
-  static_assert(!(std::is_floating_point_v<Arguments> || ...),
+  static_assert(!(ir::Floating<Arguments> || ...),
                 "sinter::vjp: a number has no gradient. Use full({}, x), or capture it.");
   const auto primals = std::make_tuple(detail::settle(arguments)...);
   const auto recorded = detail::record([&](const auto& all) { return std::apply(function, all); }, primals);

@@ -86,7 +86,7 @@ struct LogDivergenceTerm {
 
 template <class Logits, class Labels>
 constexpr void require_logits_and_labels() {
-  static_assert(std::floating_point<ElementOf<Logits>>,
+  static_assert(ir::Floating<ElementOf<Logits>>,
                 "sinter::cross_entropy: the logits must be float or double.");
   static_assert(Integer<ElementOf<Labels>>, "sinter::cross_entropy: the labels must be an integer tensor.");
 }

@@ -193,7 +193,8 @@ auto layer_norm(X&& x, const Shape& normalized_shape, const detail::OptionalFor<
 /// to the element type's epsilon.
 template <detail::TensorLike X, class T = detail::ElementOf<X>>
 auto rms_norm(X&& x, const Shape& normalized_shape, const detail::OptionalFor<X>& weight = {},
-              double eps = std::numeric_limits<T>::epsilon(), ir::Location at = ir::Location::here()) {
+              double eps = std::numeric_limits<ir::Widened<T>>::epsilon(),
+              ir::Location at = ir::Location::here()) {
   const ir::Call call = detail::call_of("rms_norm", at);
   return detail::over_last_axes(call, x.shape(), normalized_shape)
       .template apply<detail::RmsScaled>(

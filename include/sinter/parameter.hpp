@@ -79,8 +79,8 @@ class Variable : public Readable<Variable<T>, T> {
 /// A tensor that is trained: `value_and_grad` differentiates with respect to it, and optimizers update it.
 template <class T = float>
 class Parameter : public detail::Variable<T> {
-  static_assert(std::floating_point<T>,
-                "sinter::Parameter holds float or double. Use State for other types.");
+  static_assert(ir::Floating<T>,
+                "sinter::Parameter holds float, double, bfloat16 or float16. Use State for other types.");
 
  public:
   using detail::Variable<T>::Variable;

@@ -5,8 +5,11 @@
 #include <sinter/views.hpp>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <ostream>
 #include <string>
 #include <utility>
@@ -27,6 +30,26 @@ Tensor<T> edges_of(Tensor<T> x) {
   }
 }
 
+/// Unless `style` fixes the decimals, a half shows only as many digits as identify it: 0.1, not 0.100098.
+template <class T>
+ir::Widened<T> as_printed(T number, const std::ios_base& style) {
+  if constexpr (ir::Half<T>) {
+    const float exact = number;
+    // Whole numbers keep their digits, or 65504 would show as 65500.
+    const bool is_shown_whole = std::abs(exact) < 1e8F && exact == std::trunc(exact);
+    if ((style.flags() & std::ios_base::floatfield) != 0 || is_shown_whole) return exact;
+    for (int decimals = 0; decimals < std::numeric_limits<T>::max_digits10; ++decimals) {
+      char text[16];
+      float shorter = exact;
+      std::from_chars(text,
+                      std::to_chars(text, std::end(text), exact, std::chars_format::scientific, decimals).ptr,
+                      shorter);
+      if (T(shorter) == number) return shorter;
+    }
+  }
+  return number;
+}
+
 }  // namespace detail
 
 /// Prints the elements as NumPy does, with decimal points aligned, and of a large tensor only the edges. The
@@ -37,9 +60,12 @@ std::ostream& operator<<(std::ostream& out, const X& x) {
   const Tensor<T> shown = detail::Printer::summarises(x.shape()) ? detail::edges_of<T>(x) : Tensor<T>(x);
   const std::vector<T> elements = shown.to_vector();
   std::vector<std::string> cells;
-  if constexpr (std::floating_point<T>) {
-    if (x.rank() == 0) return out << elements[0];
-    cells = detail::aligned_decimals(elements, out);
+  if constexpr (ir::Floating<T>) {
+    std::vector<ir::Widened<T>> numbers;
+    numbers.reserve(elements.size());
+    for (const T element : elements) numbers.push_back(detail::as_printed(element, out));
+    if (x.rank() == 0) return out << numbers[0];
+    cells = detail::aligned_decimals(numbers, out);
   } else {
     cells.reserve(elements.size());
     for (const T element : elements) {

@@ -7,6 +7,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -54,30 +55,43 @@ struct Scaled {
 }  // namespace detail
 
 /// Uniform on [0, 1).
-template <std::floating_point T = float>
+template <ir::Floating T = float>
 Tensor<T> uniform(const Shape& shape, ir::Location at = ir::Location::here()) {
-  return detail::sample<ir::RandomUniform, T>(shape, "uniform", at);
+  auto sample = detail::sample<ir::RandomUniform, ir::Widened<T>>(shape, "uniform", at);
+  if constexpr (ir::Half<T>) {
+    constexpr int levels = 1 << std::numeric_limits<T>::digits;  // Rounding to nearest could give 1.
+    return cast<T>(floor(std::move(sample) * levels) / levels);
+  } else {
+    return sample;
+  }
 }
 
 /// Normal, with mean 0 and variance 1.
-template <std::floating_point T = float>
+template <ir::Floating T = float>
 Tensor<T> normal(const Shape& shape, ir::Location at = ir::Location::here()) {
-  return detail::sample<ir::RandomNormal, T>(shape, "normal", at);
+  auto sample = detail::sample<ir::RandomNormal, ir::Widened<T>>(shape, "normal", at);
+  if constexpr (ir::Half<T>) {
+    return cast<T>(std::move(sample));
+  } else {
+    return sample;
+  }
 }
 
 /// 1 with probability `p`, and otherwise 0.
 template <class T = float>
 Tensor<T> bernoulli(double p, const Shape& shape, ir::Location at = ir::Location::here()) {
   detail::require_probability(p, "bernoulli", at);
-  return cast<T>(detail::sample<ir::RandomUniform, std::common_type_t<T, float>>(shape, "bernoulli", at) < p);
+  return cast<T>(detail::sample<ir::RandomUniform, std::common_type_t<ir::Widened<T>, float>>(
+                     shape, "bernoulli", at) < p);
 }
 
 /// The same, with a probability for each element. Those outside [0, 1] count as the nearer bound.
 template <detail::TensorLike P>
 Tensor<detail::ElementOf<P>> bernoulli(const P& probabilities, ir::Location at = ir::Location::here()) {
   using T = detail::ElementOf<P>;
-  static_assert(std::floating_point<T>, "sinter::bernoulli: the probabilities must be float or double.");
-  return cast<T>(detail::noise_for<T>(probabilities, at) < probabilities);
+  static_assert(ir::Floating<T>, "sinter::bernoulli: the probabilities must be float or double.");
+  using Real = ir::Widened<T>;
+  return cast<T>(detail::noise_for<Real>(probabilities, at) < cast<Real>(probabilities));
 }
 
 /// Uniform on the integers from `low` up to but not including `high`.
@@ -117,7 +131,7 @@ auto permutation(const X& x, detail::Axis axis = 0, ir::Location at = ir::Locati
 template <detail::TensorLike X>
 Tensor<std::int64_t> categorical(const X& logits, detail::Axis axis = -1,
                                  ir::Location at = ir::Location::here()) {
-  static_assert(std::floating_point<detail::ElementOf<X>>,
+  static_assert(ir::Floating<detail::ElementOf<X>>,
                 "sinter::categorical: the logits must be float or double.");
   const ir::Call call = detail::call_of("categorical", at);
   if (logits.shape()[call.axis(axis.index, logits.shape())] == 0) {
@@ -133,8 +147,7 @@ Tensor<std::int64_t> categorical(const X& logits, detail::Axis axis = -1,
 /// mask again rather than storing it.
 template <detail::TensorLike X>
 auto dropout(X&& x, double p, ir::Location at = ir::Location::here()) {
-  static_assert(std::floating_point<detail::ElementOf<X>>,
-                "sinter::dropout: the tensor must be float or double.");
+  static_assert(ir::Floating<detail::ElementOf<X>>, "sinter::dropout: the tensor must be float or double.");
   detail::require_probability(p, "dropout", at);
   auto is_dropped = detail::noise_for<float>(x, at) < p;
   return where(std::move(is_dropped), 0, std::forward<X>(x) * (p < 1 ? 1 / (1 - p) : 0), at);

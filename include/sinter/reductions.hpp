@@ -96,7 +96,7 @@ inline constexpr detail::KeepAxes keepdims{true};
 /// Integers and bools are summed and multiplied as int64.
 SINTER_REDUCTION(sum, Sum, Axes)
 /// The elementwise sum of a list of tensors of one shape, such as the losses of a batch's examples.
-template <std::floating_point T>
+template <ir::Floating T>
 Tensor<T> sum(const std::vector<Tensor<T>>& terms, ir::Location at = ir::Location::here()) {
   runtime::Values values;
   values.reserve(terms.size());

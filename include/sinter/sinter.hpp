@@ -30,6 +30,7 @@
 #include <sinter/pad.hpp>
 #include <sinter/parameter.hpp>
 #include <sinter/pooling.hpp>
+#include <sinter/precision.hpp>
 #include <sinter/print.hpp>
 #include <sinter/random.hpp>
 #include <sinter/reductions.hpp>

@@ -14,7 +14,8 @@ namespace sinter {
 /// The elements are computed when they are first needed. A const tensor may be read from any thread.
 template <class T = float>
 class Tensor : public detail::Readable<Tensor<T>, T> {
-  static_assert(ir::Element<T>, "sinter::Tensor holds float, double, bool, uint8_t, int32_t or int64_t.");
+  static_assert(ir::Element<T>,
+                "sinter::Tensor holds float, double, bfloat16, float16, bool, uint8_t, int32_t or int64_t.");
 
  public:
   /// A tensor with no value yet, to be assigned to.

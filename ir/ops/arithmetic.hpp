@@ -183,6 +183,13 @@ struct Cast : Elementwise<1, Domain::any> {
   static constexpr auto eval(auto x) { return x; }
 };
 
+/// A float as an operand among halves. Like the result of any op on them, it is not rounded until it is
+/// stored.
+struct DeferredCast : Elementwise<1> {
+  static constexpr std::string_view name = "deferred_cast";
+  static constexpr double eval(double x) { return x; }
+};
+
 struct StopGradient : Elementwise<1, Domain::any> {
   static constexpr std::string_view name = "stop_gradient";
   static constexpr auto define(auto x) { return x; }
@@ -192,7 +199,7 @@ using ArithmeticOps =
     boost::hana::basic_tuple<Add, Subtract, Multiply, Divide, Negative, Chain, MutualChain, Less, LessEqual,
                              Equal, NotEqual, LogicalAnd, LogicalOr, LogicalXor, LogicalNot, BitwiseAnd,
                              BitwiseOr, BitwiseXor, BitwiseInvert, Where, Maximum, Minimum, Clip, Cast,
-                             StopGradient>;
+                             DeferredCast, StopGradient>;
 
 }  // namespace sinter::ir
 

@@ -82,7 +82,26 @@ struct Neighbour : Stepwise<3> {
 
 struct NextAfter : Elementwise<2> {
   static constexpr std::string_view name = "nextafter";
-  static constexpr auto define(auto x, auto toward) { return op<Neighbour>(x, toward, size_of(x.dtype)); }
+
+  static constexpr auto define(auto x, auto toward) {
+    if (x.dtype == DType::bf16) return among<bfloat16>(x, toward);
+    if (x.dtype == DType::f16) return among<float16>(x, toward);
+    return op<Neighbour>(x, toward, size_of(x.dtype));
+  }
+
+  /// A step of a little more than half the gap to the next half is rounded to the whole of it.
+  template <Half T>
+  static constexpr auto among(auto x, auto toward) {
+    using Limits = std::numeric_limits<T>;
+    constexpr double gap = Limits::epsilon(), most = Limits::max(), least = Limits::denorm_min();
+    const auto rounded = [](auto wide) { return op<Cast>(wide, dtype_of<T>); };
+    const auto exact = [&](auto half) { return op<Cast>(rounded(op<Cast>(half, DType::f32)), DType::f32); };
+    const auto from = exact(x), to = exact(toward);
+    const auto step = maximum(op<Copysign>(from, 1) * (gap / 2 * (1 + gap)), least);
+    const auto next = where(op<IsInf>(from), clip(from, -most, most), from + op<Copysign>(step, to - from));
+    const auto with_sign = where(next == 0, op<Copysign>(next, from), next);
+    return rounded(stop_gradient(where((from == to) | op<IsNan>(to), to, with_sign)));
+  }
 };
 
 using RoundingOps = boost::hana::basic_tuple<Copysign, Floor, Ceil, Trunc, Round, Sign, Signbit, IsNan,

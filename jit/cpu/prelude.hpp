@@ -10,6 +10,7 @@
 #include <sinter/jit/cpu/prelude/comparisons.hpp>
 #include <sinter/jit/cpu/prelude/expansion.hpp>
 #include <sinter/jit/cpu/prelude/exponentials.hpp>
+#include <sinter/jit/cpu/prelude/halves.hpp>
 #include <sinter/jit/cpu/prelude/hyperbolic.hpp>
 #include <sinter/jit/cpu/prelude/integers.hpp>
 #include <sinter/jit/cpu/prelude/logarithms.hpp>
@@ -34,8 +35,8 @@ namespace sinter::jit::cpu {
 namespace snippets {
 
 inline constexpr std::span<const Snippet> portable_tables[] = {
-    types,      memory,       comparisons, arithmetic,        polynomials, exponentials,
-    logarithms, trigonometry, hyperbolic,  integer_functions, lane_loops,  random_numbers};
+    types,        memory,     comparisons,       arithmetic, polynomials,    exponentials,    logarithms,
+    trigonometry, hyperbolic, integer_functions, lane_loops, random_numbers, half_conversions};
 
 /// Definitions for an instruction set, which the preprocessor's `condition` detects.
 struct Replacements {
@@ -50,12 +51,15 @@ inline constexpr std::string_view has_avx2 = "__AVX2__ && __FMA__";
 inline constexpr Replacements replacements[] = {
     {64, has_avx512, avx512},
     {64, has_avx512, avx},
+    {64, has_avx512, avx_halves},
     {64, "__AVX512VL__ && !__clang__", avx_conversions},
     {32, has_avx2, avx2},
     {32, has_avx2, avx},
+    {32, has_avx2, avx_halves},
     {32, "__AVX2__ && !__clang__", avx_conversions},
     {16, "__x86_64__ && !__AVX__", sse2},
     {16, "__aarch64__", neon},
+    {16, "__aarch64__", neon_halves},
 };
 
 /// Every definition for one register width and number of lanes.
@@ -70,6 +74,8 @@ class Library {
                {"i64", "i64", 64, lanes},
                {"i64h", "i64", 64, lanes / 2},
                {"u8", "u8", 8, lanes},
+               {"bf16", "bf16", 16, lanes},
+               {"f16", "f16", 16, lanes},
                {"bool", "u8", 8 * vector_bytes / lanes, lanes}} {
     for (const VectorType& type : types_) {
       if (type.bits() >= 128 && type.bits() <= 8 * vector_bytes) register_types_.push_back(type);

@@ -76,7 +76,7 @@ struct Geometry {
     team = has_few_rows ? 8 : std::min(8, at_least(chunks));
     while (has_few_rows && team < 512 && team < chunks && team < team_to_fill) team *= 4;
     if (route.kind == Route::Kind::ragged)
-      team = std::max(team, 16);  // A thread for each element of the ends.
+      team = std::max({team, 16, 4 * lanes});  // A thread for each element of the ends.
     while (team < 1024 && each() > (team < largest_usual_team ? usual : most)) team *= 2;
     const bool fits = each() <= most || nest.kernel.sums_columns();
     resident_chunks = fits ? std::max(route.saves_code ? 1 : usual, static_cast<int>(each())) : 0;

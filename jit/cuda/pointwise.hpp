@@ -20,7 +20,7 @@ class PointWriter : protected ValueWriter {
   }
 };
 
-/// A thread takes a chunk of the elements in row-major order, even across the end of a row. Up to three more
+/// A thread takes a chunk of the elements in row-major order, even across the end of a row. A few more
 /// threads take one each of the elements that are left over.
 class FlatWriter : PointWriter {
  public:

@@ -16,6 +16,7 @@ inline constexpr std::pair<std::string_view, std::string_view> snippets[] = {
     {"i32", "using i32 = int;"},
     {"i64", "using i64 = long long;"},
     {"u8", "using u8 = unsigned char;"},
+    {"u16", "using u16 = unsigned short;"},
     {"u32", "using u32 = unsigned;"},
     {"u64", "using u64 = unsigned long long;"},
     {"UNROLL", R"(#define UNROLL _Pragma("unroll"))"},
@@ -75,6 +76,33 @@ __device__ void add_exp(T& total, T& peak, T x) {
 })"},
     {"bits_f32", "\n__device__ f32 bits_f32(u32 bits) { return __uint_as_float(bits); }"},
     {"bits_f64", "\n__device__ f64 bits_f64(u64 bits) { return __longlong_as_double(bits); }"},
+    {"bf16", R"(
+struct bf16 {
+  u16 bits;
+  bf16() = default;
+  __device__ explicit bf16(f32 x) {
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+#else
+    const u32 wide = __float_as_uint(x);
+    bits = x != x ? 0x7fff : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
+#endif
+  }
+  __device__ explicit operator f32() const { return __uint_as_float(u32(bits) << 16); }
+};)"},
+    {"f16", R"(
+struct f16 {
+  u16 bits;
+  f16() = default;
+  __device__ explicit f16(f32 x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
+  __device__ explicit operator f32() const {
+    f32 x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+  }
+};)"},
+    {"bits_bf16", "\n__device__ bf16 bits_bf16(u16 bits) { bf16 x; x.bits = bits; return x; }"},
+    {"bits_f16", "\n__device__ f16 bits_f16(u16 bits) { f16 x; x.bits = bits; return x; }"},
     {"quotient", R"(
 // n / d for n < 2^31. The host made `reciprocal` from d: a multiplier, and above it a shift.
 __device__ i32 quotient(i32 n, u64 reciprocal) {

@@ -30,10 +30,7 @@ class Route {
     const bool is_large = kernel_.domain.elements() >= target.busy_elements() / 16;
     saves_code = !is_large && kernel_.body.size() > 128;
     if (is_pointwise && is_large) find_crossing_axis();
-    const auto moves_doubles = [&](const Access& access) {
-      return (is_contiguous(access) || crosses(access)) && access.dtype == DType::f64;
-    };
-    lanes = kernel_.any_access(moves_doubles) ? 2 : 4;
+    choose_lanes(is_pointwise);
 
     const bool is_aligned = is_aligned_along(nest.vector_axis);
     // With one axis, one kernel then serves every size.
@@ -65,7 +62,7 @@ class Route {
   /// Whether it is one run of memory, from a 16-byte boundary on.
   [[nodiscard]] bool is_dense(const Access& access) const {
     return is_full(access) && access.layout.is_dense(kernel_.domain) && starts_aligned(access) &&
-           access.layout.offset % (access.dtype == DType::f64 ? 2 : 4) == 0;
+           access.layout.offset % std::max(lanes, lanes_for(access.dtype)) == 0;
   }
 
   [[nodiscard]] bool crosses(const Access& access) const {
@@ -88,12 +85,34 @@ class Route {
     return access.kind == Access::Kind::memory && access.layout.strides[axis] == 1;
   }
 
+  static int lanes_for(DType dtype) { return dtype == DType::f64 ? 2 : ir::is_half(dtype) ? 8 : 4; }
+
+  /// The widest type that moves in bulk takes 16 bytes. Halves settle for 8 in a tile, which would otherwise
+  /// have fewer chunks than threads, and where only that is aligned.
+  void choose_lanes(bool is_pointwise) {
+    const auto moves_doubles = [&](const Access& access) {
+      return (is_contiguous(access) || crosses(access)) && access.dtype == DType::f64;
+    };
+    lanes = kernel_.any_access(moves_doubles) ? 2 : 4;
+    const int halves =
+        count([&](const Access& access) { return is_contiguous(access) && ir::is_half(access.dtype); });
+    const int wider =
+        count([&](const Access& access) { return is_bulk(access) && ir::size_of(access.dtype) > 2; });
+    if (lanes == 2 || halves == 0 || wider > 0 || crossing_axis != none) return;
+    const bool suits_four = is_aligned_along(nest_.vector_axis);
+    const bool has_tail = is_pointwise && nest_.rank() == 1;
+    lanes = 8;
+    if (suits_four &&
+        !(has_tail ? can_be_flat() : is_aligned_along(nest_.vector_axis) && !splits_many_sectors()))
+      lanes = 4;
+  }
+
   [[nodiscard]] bool starts_aligned(const Access& access) const {
     return buffers_[static_cast<std::size_t>(access.buffer)].is_aligned;
   }
 
   [[nodiscard]] bool fits_slab(const Access& access) const {
-    return is_dense(access) && ir::size_of(access.dtype) >= 4;
+    return is_dense(access) && ir::size_of(access.dtype) >= 2;
   }
 
   template <class Predicate>

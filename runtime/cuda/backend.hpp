@@ -44,7 +44,8 @@ class CudaBackend final : public Backend {
           return with_room([&] { return load_kernel(name, binary); });
         }) {
     const jit::LazyFlag has_cudnn(std::function<bool()>([this] { return convolver() != nullptr; }));
-    target_ = target_of(compiler_.multiprocessors(gpu_.multiprocessors), toolkit(), has_cudnn);
+    target_ =
+        target_of(gpu_.capability, compiler_.multiprocessors(gpu_.multiprocessors), toolkit(), has_cudnn);
   }
 
   [[nodiscard]] const jit::Target& target() const override { return target_; }

@@ -32,8 +32,7 @@ class Convolver {
 
   void convolve(const jit::Convolution& convolution, const void* a, const void* b, void* result) {
     if (!ir::is_floating(convolution.dtype)) {
-      throw DeviceError(
-          ir::text("cuDNN convolves float32 and float64 images, not ", ir::name_of(convolution.dtype)));
+      throw DeviceError(ir::text("cuDNN convolves floating images, not ", ir::name_of(convolution.dtype)));
     }
     using enum jit::Convolution::Pass;
     const Addresses on = convolution.pass == forward          ? Addresses{a, b, result}

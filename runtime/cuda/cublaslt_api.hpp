@@ -12,10 +12,11 @@ namespace sinter::runtime::cuda::cublaslt {
 using jit::system::Function;
 
 enum class Status : int { success = 0, not_supported = 15 };
-enum class DataType : int { f32 = 0, f64 = 1 };
+enum class DataType : int { f32 = 0, f64 = 1, f16 = 2, bf16 = 14 };
 enum class ComputeType : int { f32 = 68, f64 = 70, tf32 = 77 };
 enum class Operation : std::int32_t { none = 0, transpose = 1 };
 enum class Epilogue : std::uint32_t { bias = 4 };
+enum class Reduction : std::uint32_t { in_compute_type = 2 };
 
 // Beside each attribute is the type of its value.
 enum class MatmulAttribute : int {
@@ -30,6 +31,7 @@ enum class LayoutAttribute : int {
 };
 enum class PreferenceAttribute : int {
   max_workspace_bytes = 1,  // uint64
+  reduction_schemes = 3,    // Reduction
   alignment_a = 5,          // uint32, in bytes
   alignment_b = 6,
   alignment_c = 7,

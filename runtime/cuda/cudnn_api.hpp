@@ -12,7 +12,7 @@ namespace sinter::runtime::cuda::cudnn {
 using jit::system::Function;
 
 enum class Status : int { success = 0 };
-enum class DataType : int { f32 = 0, f64 = 1 };
+enum class DataType : int { f32 = 0, f64 = 1, f16 = 2, bf16 = 9 };
 enum class ConvolutionMode : int { cross_correlation = 1 };
 enum class HeuristicMode : int { fallback = 2, ranked = 3 };
 enum class NumericalNote : int {

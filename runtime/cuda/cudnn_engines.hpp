@@ -4,6 +4,7 @@
 #include <sinter/ir/dtype.hpp>
 #include <sinter/jit/target.hpp>
 #include <sinter/runtime/cuda/cudnn.hpp>
+#include <sinter/runtime/cuda/data_type.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -54,7 +55,8 @@ inline Operation operation_of(jit::Convolution::Pass pass) {
 inline Descriptor describe(const Library& cudnn, const jit::Convolution& c,
                            const Tensors<std::int64_t>& alignments) {
   using enum Attribute;
-  const DataType type = c.dtype == ir::DType::f32 ? DataType::f32 : DataType::f64;
+  const auto type = floating_type_in<DataType>(c.dtype),
+             compute = floating_type_in<DataType>(ir::widened(c.dtype));
   // Extents are always listed with the channels second. The strides say that they are stored last.
   const auto tensor = [&](std::int64_t id, std::int64_t alignment, std::int64_t count, std::int64_t channels,
                           jit::Convolution::Pair image) {
@@ -69,7 +71,7 @@ inline Descriptor describe(const Library& cudnn, const jit::Convolution& c,
   };
 
   Descriptor convolution(cudnn, Kind::convolution);
-  convolution.set(compute_type, {type})
+  convolution.set(compute_type, {compute})
       .set(convolution_mode, {ConvolutionMode::cross_correlation})
       .set<std::int64_t>(spatial_rank, {2})
       .set(padding_before, {c.padding[0], c.padding[1]})
@@ -85,7 +87,7 @@ inline Descriptor describe(const Library& cudnn, const jit::Convolution& c,
            tensor(tensor_ids.w, alignments.w, c.out_channels, c.in_channels / c.groups, c.filter))
       .set(names.tensors.y, tensor(tensor_ids.y, alignments.y, c.batch, c.out_channels, c.output))
       .set(names.convolution, convolution);
-  if (type == DataType::f32) {
+  if (compute == DataType::f32) {
     operation.set(names.alpha, {1.0F}).set(names.beta, {0.0F});
   } else {
     operation.set(names.alpha, {1.0}).set(names.beta, {0.0});
@@ -98,7 +100,7 @@ inline Descriptor describe(const Library& cudnn, const jit::Convolution& c,
 
 inline bool is_allowed(const Descriptor& config, const jit::Convolution& convolution) {
   const auto breaks_promise = [&](NumericalNote note) {
-    // Tensor cores round floats to TF32, but keep doubles whole.
+    // Tensor cores round floats to TF32, but keep the other types whole.
     if (note == NumericalNote::tensor_core)
       return convolution.dtype == ir::DType::f32 && !convolution.numerics.tf32;
     if (note == NumericalNote::nondeterministic) return convolution.numerics.deterministic;

@@ -7,6 +7,7 @@
 #include <sinter/jit/target.hpp>
 #include <sinter/runtime/allocator.hpp>
 #include <sinter/runtime/cuda/cublaslt_api.hpp>
+#include <sinter/runtime/cuda/data_type.hpp>
 #include <sinter/runtime/cuda/search.hpp>
 
 #include <algorithm>
@@ -57,8 +58,7 @@ class Multiplier {
 
   void multiply(const jit::Gemm& gemm, const void* a, const void* b, const void* bias, void* c) {
     if (!ir::is_floating(gemm.dtype)) {
-      throw DeviceError(
-          ir::text("cuBLASLt multiplies float32 and float64 matrices, not ", ir::name_of(gemm.dtype)));
+      throw DeviceError(ir::text("cuBLASLt multiplies floating matrices, not ", ir::name_of(gemm.dtype)));
     }
     const std::int64_t size = ir::size_of(gemm.dtype);
     jit::Gemm part = gemm;
@@ -123,7 +123,7 @@ class Multiplier {
     static constexpr float one_f32 = 1;
     static constexpr double one_f64 = 1;
     static constexpr std::uint64_t zero = 0;  // In either type.
-    const void* one = dtype == ir::DType::f32 ? static_cast<const void*>(&one_f32) : &one_f64;
+    const void* one = dtype == ir::DType::f64 ? static_cast<const void*>(&one_f64) : &one_f32;
     if (on.bias != nullptr) set(api_.matmul_set, plan.matmul, cublaslt::MatmulAttribute::bias, on.bias);
     return api_.matmul(handle_, plan.matmul.get(), one, on.b, plan.b.get(), on.a, plan.a.get(), &zero, on.c,
                        plan.c.get(), on.c, plan.c.get(), plan.algorithm ? &*plan.algorithm : nullptr,
@@ -176,18 +176,16 @@ class Multiplier {
     return status;
   }
 
-  static cublaslt::DataType data_type(const jit::Gemm& gemm) {
-    return gemm.dtype == ir::DType::f32 ? cublaslt::DataType::f32 : cublaslt::DataType::f64;
-  }
+  static cublaslt::DataType data_type(ir::DType dtype) { return floating_type_in<cublaslt::DataType>(dtype); }
 
   [[nodiscard]] Owned<cublaslt::Matmul> describe_matmul(const jit::Gemm& gemm, const void* bias) const {
-    const auto compute = gemm.dtype == ir::DType::f64 ? cublaslt::ComputeType::f64
-                         : gemm.numerics.tf32         ? cublaslt::ComputeType::tf32
-                                                      : cublaslt::ComputeType::f32;
+    const auto compute = gemm.dtype == ir::DType::f64                         ? cublaslt::ComputeType::f64
+                         : gemm.dtype == ir::DType::f32 && gemm.numerics.tf32 ? cublaslt::ComputeType::tf32
+                                                                              : cublaslt::ComputeType::f32;
     const auto operation = [](const jit::Gemm::Operand& operand) {
       return operand.transposed ? cublaslt::Operation::transpose : cublaslt::Operation::none;
     };
-    auto matmul = make(api_.matmul_create, api_.matmul_destroy, compute, data_type(gemm));
+    auto matmul = make(api_.matmul_create, api_.matmul_destroy, compute, data_type(ir::widened(gemm.dtype)));
     set(api_.matmul_set, matmul, cublaslt::MatmulAttribute::transform_a, operation(gemm.b));
     set(api_.matmul_set, matmul, cublaslt::MatmulAttribute::transform_b, operation(gemm.a));
     if (gemm.has_bias) {  // The heuristic looks at the pointer's alignment.
@@ -203,8 +201,8 @@ class Multiplier {
                                                         const jit::Gemm::Operand& operand) const {
     const auto stored_rows = static_cast<std::uint64_t>(operand.transposed ? columns : rows);
     const auto row_length = static_cast<std::uint64_t>(operand.transposed ? rows : columns);
-    auto layout = make(api_.layout_create, api_.layout_destroy, data_type(gemm), row_length, stored_rows,
-                       operand.leading);
+    auto layout = make(api_.layout_create, api_.layout_destroy, data_type(gemm.dtype), row_length,
+                       stored_rows, operand.leading);
     if (gemm.batch > 1) {
       set(api_.layout_set, layout, cublaslt::LayoutAttribute::batch_count,
           static_cast<std::int32_t>(gemm.batch));
@@ -223,6 +221,9 @@ class Multiplier {
     set(api_.preference_set, preference, alignment_b, form.alignment_a);
     set(api_.preference_set, preference, alignment_c, form.alignment_c);
     set(api_.preference_set, preference, alignment_d, std::min(form.alignment_c, form.alignment_bias));
+    // The other ways to split the inner axis round each partial sum to the type of the result.
+    if (ir::is_half(form.gemm.dtype))
+      set(api_.preference_set, preference, reduction_schemes, cublaslt::Reduction::in_compute_type);
 
     cublaslt::HeuristicResult results[max_candidates]{};
     int found = 0;

@@ -22,6 +22,7 @@ const std::map<std::string_view, std::string_view> spellings{
     {"bitwise_xor", "CHECK_INTEGERS(a ^ b)"},
     {"commit", "w.assign("},
     {"convolve", "conv2d("},
+    {"deferred_cast", "cast<bfloat16>("},
     {"integer_pow", "CHECK_INTEGERS(pow("},
     {"logical_not", "check_equal(!a"},
     {"max_pool", "max_pool2d("},

@@ -211,6 +211,10 @@ TEST_CASE("constants") {
   CHECK(same_value(lt::Status::not_supported, CUBLAS_STATUS_NOT_SUPPORTED));
   CHECK(same_value(lt::DataType::f32, CUDA_R_32F));
   CHECK(same_value(lt::DataType::f64, CUDA_R_64F));
+  CHECK(same_value(lt::DataType::f16, CUDA_R_16F));
+  CHECK(same_value(lt::DataType::bf16, CUDA_R_16BF));
+  CHECK(same_value(lt::Reduction::in_compute_type, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE));
+  CHECK(same_value(lt::PreferenceAttribute::reduction_schemes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK));
   CHECK(same_value(lt::ComputeType::f32, CUBLAS_COMPUTE_32F));
   CHECK(same_value(lt::ComputeType::f64, CUBLAS_COMPUTE_64F));
   CHECK(same_value(lt::ComputeType::tf32, CUBLAS_COMPUTE_32F_FAST_TF32));
@@ -252,6 +256,8 @@ TEST_CASE("cuDNN constants") {
   CHECK(same_value(Status::success, CUDNN_STATUS_SUCCESS));
   CHECK(same_value(DataType::f32, CUDNN_DATA_FLOAT));
   CHECK(same_value(DataType::f64, CUDNN_DATA_DOUBLE));
+  CHECK(same_value(DataType::f16, CUDNN_DATA_HALF));
+  CHECK(same_value(DataType::bf16, CUDNN_DATA_BFLOAT16));
   CHECK(same_value(ConvolutionMode::cross_correlation, CUDNN_CROSS_CORRELATION));
   CHECK(same_value(HeuristicMode::fallback, CUDNN_HEUR_MODE_FALLBACK));
   CHECK(same_value(HeuristicMode::ranked, CUDNN_HEUR_MODE_A));

@@ -15,6 +15,10 @@ namespace sinter::detail {
 template <class T>
 using Int64For = std::enable_if_t<sizeof(T) != 0, std::int64_t>;
 
+/// double, likewise.
+template <class T>
+using DoubleFor = std::enable_if_t<sizeof(T) != 0, double>;
+
 /// Checks arguments in the name of the function that the user called, rather than of the ops inside it.
 inline ir::Call call_of(std::string_view function, ir::Location at) { return {function, {}, nullptr, at}; }
 

@@ -3,6 +3,7 @@
 
 #include <sinter/autodiff/differentiate.hpp>
 #include <sinter/detail/leaves.hpp>
+#include <sinter/runtime/autocast_api.hpp>
 #include <sinter/tensor.hpp>
 
 #include <algorithm>
@@ -16,6 +17,7 @@
 namespace sinter::detail {
 
 /// A leaf that was a C++ number. Like a tensor it is an input, never a literal, but it has no gradient.
+/// Among halves its value is a float: in their own type 1e-8 could be 0, and 0.999 could be 1.
 template <class T>
 struct Scalar {
   using Element = T;
@@ -26,9 +28,10 @@ struct Scalar {
   runtime::ValueRef value;
 };
 
+/// A scalar of type `T` that belongs to no device.
 template <class T, ir::Number N>
-Scalar<T> scalar(N number, ir::Location at = {}) {
-  static_assert(std::is_floating_point_v<T> || !std::is_floating_point_v<N>,
+runtime::ValueRef number_of(N number, ir::Location at = {}) {
+  static_assert(ir::Floating<T> || !ir::Floating<N>,
                 "sinter: an integer or bool tensor cannot meet a floating number. Use cast<float>(x) first.");
   if constexpr (std::is_integral_v<T> && std::is_integral_v<N> && !std::is_same_v<N, bool>) {
     if (std::cmp_less(+number, +std::numeric_limits<T>::min()) ||
@@ -37,7 +40,12 @@ Scalar<T> scalar(N number, ir::Location at = {}) {
                            ". Cast the tensor to a wider type.", at));
     }
   }
-  return {runtime::number(ir::dtype_of<T>, ir::to_word(static_cast<T>(number)))};
+  return runtime::number(ir::dtype_of<T>, ir::to_word(static_cast<T>(number)));
+}
+
+template <class T, ir::Number N>
+Scalar<T> scalar(N number, ir::Location at = {}) {
+  return {number_of<ir::Widened<T>>(number, at)};
 }
 
 /// Marks an op that has an attribute.
@@ -60,8 +68,14 @@ struct Tree {
 
   static constexpr Symbol emit(Emission& to) {
     using T = typename Operand::Element;
-    to.is_tensor.push_back(!std::is_same_v<Operand, Scalar<T>>);
-    return to.builder.input(to.is_tensor.size() - 1, ir::dtype_of<T>);
+    constexpr bool is_tensor = !std::is_same_v<Operand, Scalar<T>>;
+    const int slot = to.is_tensor.size();
+    to.is_tensor.push_back(is_tensor);
+    if constexpr (is_tensor || !ir::Half<T>) {
+      return to.builder.input(slot, ir::dtype_of<T>);
+    } else {
+      return ir::op<ir::DeferredCast>(to.builder.input(slot, ir::DType::f32), ir::dtype_of<T>);
+    }
   }
 };
 
@@ -107,8 +121,19 @@ struct Statement {
   }
 
   static const runtime::RoutineRef& routine() {
-    static const runtime::RoutineRef& defined =
-        runtime::define_statement(ir::frozen<Statement, 1 + Tree<E>::leaves>.view());
+    static constexpr ir::ProgramView joint = ir::frozen<Statement, 1 + Tree<E>::leaves>.view();
+    if constexpr (runtime::is_autocast(joint)) {
+      const Precision precision = autocast_precision();
+      if (precision == Precision::bfloat16) return autocast_to<ir::DType::bf16>(joint);
+      if (precision == Precision::float16) return autocast_to<ir::DType::f16>(joint);
+    }
+    static const runtime::RoutineRef& defined = runtime::define_statement(joint);
+    return defined;
+  }
+
+  template <ir::DType Half>
+  static const runtime::RoutineRef& autocast_to(const ir::ProgramView& joint) {
+    static const runtime::RoutineRef& defined = runtime::define_autocast_statement(joint, Half);
     return defined;
   }
 };
@@ -166,7 +191,7 @@ auto assemble(Shape&& shape, ir::Location at, const ir::Attribute* attribute, Op
 
 template <class Op, class T>
 constexpr void require_domain() {
-  static_assert(Op::domain != ir::Domain::floating || std::is_floating_point_v<T>,
+  static_assert(Op::domain != ir::Domain::floating || ir::Floating<T>,
                 "sinter: this operation takes float or double tensors. Use cast<float>(x) first.");
   static_assert(Op::domain != ir::Domain::numeric || !std::is_same_v<T, bool>,
                 "sinter: there is no arithmetic on bool tensors. Use cast<float>(x) or where() first.");
@@ -211,16 +236,19 @@ constexpr auto common_element() {
   } else if constexpr ((TensorLike<Rest> || ...)) {
     return common_element<Rest...>();
   } else {
-    constexpr bool is_floating = (std::is_floating_point_v<std::remove_cvref_t<First>> || ... ||
-                                  std::is_floating_point_v<std::remove_cvref_t<Rest>>);
+    constexpr bool is_floating =
+        (ir::Floating<std::remove_cvref_t<First>> || ... || ir::Floating<std::remove_cvref_t<Rest>>);
     return std::conditional_t<is_floating, float, std::int64_t>{};
   }
 }
 
-/// A number as a leaf of type `T`; anything else as it is.
-template <class T, class X>
+/// A number as a leaf of type `T`; anything else as it is. One that is to be compared must be rounded as the
+/// elements were, for `x == 0.1` to find them.
+template <class T, bool IsCompared = false, class X>
 decltype(auto) as_operand(X&& x, ir::Location at) {
-  if constexpr (ir::Number<X>) {
+  if constexpr (ir::Number<X> && ir::Half<T> && IsCompared) {
+    return scalar<T>(static_cast<T>(x), at);
+  } else if constexpr (ir::Number<X>) {
     return scalar<T>(x, at);
   } else {
     static_assert(TensorLike<X>, "sinter::formula: a formula cannot capture a tensor. Make it a parameter.");
@@ -241,8 +269,8 @@ struct TensorLanguage {
       using T = decltype(common_element<First, Rest...>());
       require_domain<Op, T>();
       return make<Op, std::conditional_t<Op::is_predicate, bool, T>>(
-          at, nullptr, as_operand<T>(std::forward<First>(first), at),
-          as_operand<T>(std::forward<Rest>(rest), at)...);
+          at, nullptr, as_operand<T, Op::is_predicate>(std::forward<First>(first), at),
+          as_operand<T, Op::is_predicate>(std::forward<Rest>(rest), at)...);
     }
   }
 };

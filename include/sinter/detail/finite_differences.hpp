@@ -19,6 +19,10 @@ namespace sinter::detail {
 using Doubles = std::vector<double>;
 
 inline Doubles doubles_of(const runtime::ValueRef& value) {
+  if (ir::is_half(value->dtype)) {
+    throw Error(ir::text("finite differences cannot check a gradient in ", ir::name_of(value->dtype),
+                         ". Check the function in double."));
+  }
   if (value->dtype == ir::DType::f64) return Tensor<double>(value).to_vector();
   const std::vector<float> floats = Tensor<float>(value).to_vector();
   return {floats.begin(), floats.end()};

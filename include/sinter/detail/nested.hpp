@@ -15,7 +15,7 @@ template <class T>
 struct Nested {
   template <ir::Number N>
   Nested(N number, ir::Location at = ir::Location::here()) : elements{static_cast<T>(number)} {
-    static_assert(std::floating_point<T> || !std::floating_point<N>,
+    static_assert(ir::Floating<T> || !ir::Floating<N>,
                   "sinter::tensor: an integer or bool tensor cannot hold a floating number.");
     if constexpr (std::integral<T> && std::integral<N>) {
       if (std::cmp_not_equal(+number, +static_cast<T>(number))) {

@@ -12,7 +12,7 @@ namespace sinter::detail {
 /// A scalar that belongs to no device. Kernels take it as an argument.
 template <class T>
 Tensor<T> number(ir::Number auto value) {
-  return Tensor<T>(scalar<T>(value).value);
+  return Tensor<T>(number_of<T>(value));
 }
 
 /// A tensor, an expression or a variable; or nothing, written `{}` or as a variable that has no value. What

@@ -168,8 +168,8 @@ concept TensorLeaf =
 
 /// A leaf that is neither a tensor nor a variable, and can hide neither.
 template <class Leaf>
-concept PlainLeaf = std::is_arithmetic_v<Leaf> || std::is_enum_v<Leaf> || std::is_same_v<Leaf, Length> ||
-                    std::is_same_v<Leaf, Device>;
+concept PlainLeaf =
+    ir::Number<Leaf> || std::is_enum_v<Leaf> || std::is_same_v<Leaf, Length> || std::is_same_v<Leaf, Device>;
 
 /// A leaf that stands for something shared, and is told from others by its address.
 template <class Leaf>

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -24,23 +23,6 @@ struct StoredBool {
   std::uint8_t byte;
   explicit operator std::int64_t() const { return byte != 0 ? 1 : 0; }
   explicit operator double() const { return byte != 0 ? 1 : 0; }
-};
-
-struct StoredFloat16 {
-  std::uint16_t bits;
-
-  explicit operator double() const {
-    const std::uint32_t exponent = (bits >> 10U) & 0x1fU, fraction = bits & 0x3ffU;
-    const std::uint32_t rebiased = exponent == 0x1f ? 0xff : exponent + 127 - 15;
-    const double size =
-        exponent == 0 ? fraction * 0x1p-24 : std::bit_cast<float>(rebiased << 23U | fraction << 13U);
-    return bits >> 15U != 0 ? -size : size;
-  }
-};
-
-struct StoredBfloat16 {
-  std::uint16_t bits;
-  explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
 };
 
 template <class Stored, class Wide>
@@ -81,18 +63,12 @@ constexpr StoredType integer_type(std::string_view name, std::string_view safete
 }
 
 inline constexpr StoredType stored_types[] = {
-    integer_type<StoredBool>("bool", "BOOL", "b1"),
-    integer_type<std::uint8_t>("uint8", "U8", "u1"),
-    integer_type<std::int8_t>("int8", "I8", "i1"),
-    integer_type<std::uint16_t>("uint16", "U16", "u2"),
-    integer_type<std::int16_t>("int16", "I16", "i2"),
-    integer_type<std::uint32_t>("uint32", "U32", "u4"),
-    integer_type<std::int32_t>("int32", "I32", "i4"),
-    integer_type<std::uint64_t>("uint64", "U64", "u8"),
-    integer_type<std::int64_t>("int64", "I64", "i8"),
-    floating_type<StoredFloat16>("float16", "F16", "f2"),
-    floating_type<StoredBfloat16>("bfloat16", "BF16", ""),
-    floating_type<float>("float32", "F32", "f4"),
+    integer_type<StoredBool>("bool", "BOOL", "b1"),   integer_type<std::uint8_t>("uint8", "U8", "u1"),
+    integer_type<std::int8_t>("int8", "I8", "i1"),    integer_type<std::uint16_t>("uint16", "U16", "u2"),
+    integer_type<std::int16_t>("int16", "I16", "i2"), integer_type<std::uint32_t>("uint32", "U32", "u4"),
+    integer_type<std::int32_t>("int32", "I32", "i4"), integer_type<std::uint64_t>("uint64", "U64", "u8"),
+    integer_type<std::int64_t>("int64", "I64", "i8"), floating_type<float16>("float16", "F16", "f2"),
+    floating_type<bfloat16>("bfloat16", "BF16", ""),  floating_type<float>("float32", "F32", "f4"),
     floating_type<double>("float64", "F64", "f8"),
 };
 
@@ -177,10 +153,10 @@ class Decoder {
   [[nodiscard]] std::string converted(std::string_view bytes) const {
     const std::size_t count = bytes.size() / type().width;
     std::string result(count * sizeof(T), '\0');
-    std::array<std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>, 1024> buffer;
+    std::array<std::conditional_t<ir::Floating<T>, double, std::int64_t>, 1024> buffer;
     for (std::size_t done = 0; done < count; done += buffer.size()) {
       const std::span numbers(buffer.data(), std::min(buffer.size(), count - done));
-      if constexpr (std::is_floating_point_v<T>) {
+      if constexpr (ir::Floating<T>) {
         type().to_reals(&bytes[done * type().width], numbers);
       } else {
         type().to_integers(&bytes[done * type().width], numbers);

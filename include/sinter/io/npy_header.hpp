@@ -27,6 +27,8 @@ struct NpyHeader {
 /// All of a file that comes before its data, as NumPy's version 1.0.
 inline std::string format_npy_header(const runtime::Value& value) {
   const StoredType& type = stored_type(value.dtype);
+  if (type.numpy.empty())
+    throw IoError(ir::text("NumPy has no ", type.name, ". Save cast<float>(x), or use save_safetensors."));
   std::string dict = ir::text("{'descr': '", type.width == 1 ? '|' : '<', type.numpy,
                               "', 'fortran_order': False, 'shape': ", value.shape, ", }");
   constexpr std::size_t before_dict = 10, alignment = 64;

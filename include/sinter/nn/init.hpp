@@ -54,12 +54,14 @@ struct Initializing {
 
   template <class T>
   [[nodiscard]] Tensor<T> uniform(double fan) const {
-    return (2 * sample<ir::RandomUniform, T>(shape, call.name, call.at) - 1) * (gain * std::sqrt(3 / fan));
+    return cast<T>((2 * sample<ir::RandomUniform, ir::Widened<T>>(shape, call.name, call.at) - 1) *
+                   (gain * std::sqrt(3 / fan)));
   }
 
   template <class T>
   [[nodiscard]] Tensor<T> normal(double fan) const {
-    return sample<ir::RandomNormal, T>(shape, call.name, call.at) * (gain / std::sqrt(fan));
+    return cast<T>(sample<ir::RandomNormal, ir::Widened<T>>(shape, call.name, call.at) *
+                   (gain / std::sqrt(fan)));
   }
 
   ir::Call call;
@@ -104,7 +106,7 @@ Tensor<Real> orthonormal_rows(std::int64_t rows, std::int64_t length, ir::Locati
 namespace nn {
 
 /// Uniform, with variance 2 gain² / (fan in + fan out). PyTorch calls it `xavier_uniform_`.
-template <std::floating_point T = float>
+template <ir::Floating T = float>
 Tensor<T> glorot_uniform(const Shape& shape, GainOptions options = {},
                          ir::Location at = ir::Location::here()) {
   const detail::Initializing weight("glorot_uniform", shape, options.gain, at);
@@ -112,7 +114,7 @@ Tensor<T> glorot_uniform(const Shape& shape, GainOptions options = {},
 }
 
 /// Normal, with that variance.
-template <std::floating_point T = float>
+template <ir::Floating T = float>
 Tensor<T> glorot_normal(const Shape& shape, GainOptions options = {},
                         ir::Location at = ir::Location::here()) {
   const detail::Initializing weight("glorot_normal", shape, options.gain, at);
@@ -120,14 +122,14 @@ Tensor<T> glorot_normal(const Shape& shape, GainOptions options = {},
 }
 
 /// Uniform, with variance gain² / fan. PyTorch calls it `kaiming_uniform_`.
-template <std::floating_point T = float>
+template <ir::Floating T = float>
 Tensor<T> he_uniform(const Shape& shape, HeOptions options = {}, ir::Location at = ir::Location::here()) {
   const detail::Initializing weight("he_uniform", shape, options.gain, at);
   return weight.uniform<T>(weight.fan(options.fan));
 }
 
 /// Normal, with that variance.
-template <std::floating_point T = float>
+template <ir::Floating T = float>
 Tensor<T> he_normal(const Shape& shape, HeOptions options = {}, ir::Location at = ir::Location::here()) {
   const detail::Initializing weight("he_normal", shape, options.gain, at);
   return weight.normal<T>(weight.fan(options.fan));
@@ -135,12 +137,12 @@ Tensor<T> he_normal(const Shape& shape, HeOptions options = {}, ir::Location at 
 
 /// `gain` times a matrix whose rows, or columns if there are fewer of those, are orthonormal. All axes but
 /// the first count as one. Part of the work is done on the host, so it cannot be traced.
-template <std::floating_point T = float>
+template <ir::Floating T = float>
 Tensor<T> orthogonal(const Shape& shape, GainOptions options = {}, ir::Location at = ir::Location::here()) {
   const detail::Initializing weight("orthogonal", shape, options.gain, at);
   const std::int64_t rows = shape[0], columns = detail::resized(shape, 0, 1).elements();
-  auto matrix = detail::orthonormal_rows<std::common_type_t<T, double>>(std::min(rows, columns),
-                                                                        std::max(rows, columns), at);
+  auto matrix =
+      detail::orthonormal_rows<detail::DoubleFor<T>>(std::min(rows, columns), std::max(rows, columns), at);
   if (rows > columns) matrix = transpose(matrix);
   return reshape(cast<T>(matrix * weight.gain), shape, at);
 }

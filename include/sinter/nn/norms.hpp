@@ -132,7 +132,7 @@ class RMSNorm {
   RMSNorm(const Shape& normalized_shape, RMSNormOptions options = {}, ir::Location at = ir::Location::here())
       : shape_(normalized_shape) {
     const ir::Call call = detail::call_of("RMSNorm", at);
-    eps_ = detail::checked_eps(call, options.eps.value_or(std::numeric_limits<T>::epsilon()));
+    eps_ = detail::checked_eps(call, options.eps.value_or(std::numeric_limits<ir::Widened<T>>::epsilon()));
     weight = detail::filled_if<Parameter<T>>(options.elementwise_affine, shape_, 1, call);
   }
 

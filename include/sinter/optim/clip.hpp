@@ -11,11 +11,12 @@
 namespace sinter {
 namespace detail {
 
-/// `function(gradient)`, with the gradient as a tensor of its own element type.
+/// `function(gradient)`, with the gradient as a tensor of the type that it is computed in.
 template <class Function>
 auto as_typed(const runtime::ValueRef& gradient, const Function& function) {
-  return gradient->dtype == ir::DType::f32 ? function(Tensor<float>(gradient))
-                                           : function(Tensor<double>(gradient));
+  return gradient->dtype == ir::DType::f64
+             ? function(Tensor<double>(gradient))
+             : function(Tensor<float>(runtime::convert(gradient, ir::DType::f32)));
 }
 
 /// A number, or a scalar tensor, as a double.
@@ -68,21 +69,21 @@ runtime::Values fused(Gradients gradients, runtime::ValueRef limit, const Functi
 /// `gradients` with each value `g` replaced by `change(g, scalar)`, where the scalar is
 /// `prepare(gradients, limit)` in the type of `g`.
 template <class Prepare, class Change>
-Gradients limited(const Gradients& gradients, runtime::ValueRef limit, const Prepare& prepare,
+Gradients changed(Gradients gradients, runtime::ValueRef limit, const Prepare& prepare,
                   const Change& change) {
   const auto change_all = [&](Gradients traced, const runtime::ValueRef& traced_limit) {
     const auto scalar = prepare(traced, traced_limit);
     for (GradientEntry& entry : traced.entries()) {
       if (!entry.gradient) continue;
       entry.gradient->value = as_typed(entry.gradient->value, [&]<class T>(const Tensor<T>& gradient) {
-        return change(gradient, Tensor<T>(cast<T>(scalar))).handle();
+        return runtime::convert(change(gradient, Tensor<T>(cast<T>(scalar))).handle(),
+                                entry.gradient->value->dtype);
       });
     }
     return tensors_in(traced);
   };
-  Gradients result = merged(gradients);
-  replace_tensors(result, fused(result, std::move(limit), change_all));
-  return result;
+  replace_tensors(gradients, fused(gradients, std::move(limit), change_all));
+  return gradients;
 }
 
 /// `Wide` is double. As a parameter, it keeps programs that never clip from compiling this.
@@ -120,8 +121,8 @@ template <class Limit>
 [[nodiscard]] Gradients clip_by_norm(const Gradients& gradients, const Limit& max_norm,
                                      ir::Location at = ir::Location::here()) {
   using Wide = detail::DoubleFor<Limit>;
-  return detail::limited(
-      gradients, detail::limit_of("clip_by_norm", max_norm, at),
+  return detail::changed(
+      detail::merged(gradients), detail::limit_of("clip_by_norm", max_norm, at),
       [](const Gradients& traced, const runtime::ValueRef& limit) -> Tensor<Wide> {
         return minimum(Tensor<Wide>(limit) / (detail::norm_of<Wide>(traced) + 1e-6), 1);
       },
@@ -132,8 +133,8 @@ template <class Limit>
 template <class Limit>
 [[nodiscard]] Gradients clip_by_value(const Gradients& gradients, const Limit& limit,
                                       ir::Location at = ir::Location::here()) {
-  return detail::limited(
-      gradients, detail::limit_of("clip_by_value", limit, at),
+  return detail::changed(
+      detail::merged(gradients), detail::limit_of("clip_by_value", limit, at),
       [](const Gradients& /*traced*/, const runtime::ValueRef& bound) {
         return Tensor<detail::DoubleFor<Limit>>(bound);
       },

@@ -16,10 +16,6 @@
 namespace sinter {
 namespace detail {
 
-/// double, spelled so that a template's expressions of that type are compiled only if it is used.
-template <class T>
-using DoubleFor = std::enable_if_t<sizeof(T) != 0, double>;
-
 /// A mask on the parameter's device, or null unless only a part of the parameter is frozen.
 inline runtime::ValueRef frozen_elements_of(const runtime::VariableRef& parameter) {
   if (runtime::consult(parameter->frozen) <= all_frozen) return nullptr;

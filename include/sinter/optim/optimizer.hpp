@@ -34,33 +34,18 @@ class Optimizer {
  public:
   /// Updates each parameter that has a gradient, in place where possible. Either all change or none does.
   void step(const Gradients& gradients, ir::Location at = ir::Location::here()) {
-    require_usable();
-    std::vector<std::int64_t> reached, missed, signature;
-    runtime::Values values;
-    for (std::size_t i = 0; i < trained_.size(); ++i) {
-      if (detail::is_wholly_frozen(trained_[i].parameter)) continue;
-      const detail::GradientEntry* entry = gradients.entry_of(trained_[i].parameter);
-      const bool is_reached = entry != nullptr && entry->gradient;
-      (is_reached ? reached : missed).push_back(static_cast<std::int64_t>(i));
-      if (!is_reached) continue;
-      require_same_device(trained_[i], at);
-      signature.insert(signature.end(), {reached.back(), entry->indices.has_value(), entry->is_merged});
-      values.push_back(entry->gradient->value);
-      if (entry->indices) values.push_back(entry->indices->value);
+    take_step(gradients, nullptr, at);
+  }
+
+  /// The same if the scalar `condition` holds. Otherwise the parameters and the state stay as they are. The
+  /// device decides, so the host does not wait.
+  void step_if(const Tensor<bool>& condition, const Gradients& gradients,
+               ir::Location at = ir::Location::here()) {
+    if (condition.rank() != 0) {
+      detail::call_of("step_if", at)
+          .fail("the condition must be a scalar, not of shape ", condition.shape(), '.');
     }
-    updates_.call(std::move(signature), std::move(values), [&](const runtime::Values& traced) {
-      revision_.consult();
-      for (detail::Group& group : groups_) group.is_sparse = needs_of_(group.values()).is_sparse;
-      auto next = traced.begin();
-      for (const std::int64_t i : reached) {
-        const detail::Trained& trained = trained_[static_cast<std::size_t>(i)];
-        detail::GradientEntry entry = *gradients.entry_of(trained.parameter);
-        entry.set({*next++, entry.indices ? *next++ : nullptr});
-        update(trained, std::move(entry));
-      }
-      return runtime::Outcome{};
-    });
-    runtime::on_each_call([watch = watch_, reached, missed] { watch->count_step(reached, missed); });
+    take_step(gradients, condition.handle(), at);
   }
 
   /// Changes the learning rate, and each group's in proportion. Nothing is compiled or traced again.
@@ -154,11 +139,43 @@ class Optimizer {
     keep_state(0);
   }
 
-  void update(const detail::Trained& trained, detail::GradientEntry gradient) const {
+  void take_step(const Gradients& gradients, const runtime::ValueRef& condition, ir::Location at) {
+    require_usable();
+    std::vector<std::int64_t> reached, missed, signature;
+    runtime::Values values;
+    for (std::size_t i = 0; i < trained_.size(); ++i) {
+      if (detail::is_wholly_frozen(trained_[i].parameter)) continue;
+      const detail::GradientEntry* entry = gradients.entry_of(trained_[i].parameter);
+      const bool is_reached = entry != nullptr && entry->gradient;
+      (is_reached ? reached : missed).push_back(static_cast<std::int64_t>(i));
+      if (!is_reached) continue;
+      require_same_device(trained_[i], at);
+      signature.insert(signature.end(), {reached.back(), entry->indices.has_value(), entry->is_merged});
+      values.push_back(entry->gradient->value);
+      if (entry->indices) values.push_back(entry->indices->value);
+    }
+    if (condition) values.push_back(condition);
+    updates_.call(std::move(signature), std::move(values), [&](const runtime::Values& traced) {
+      revision_.consult();
+      for (detail::Group& group : groups_) group.is_sparse = needs_of_(group.values()).is_sparse;
+      auto next = traced.begin();
+      for (const std::int64_t i : reached) {
+        const detail::Trained& trained = trained_[static_cast<std::size_t>(i)];
+        detail::GradientEntry entry = *gradients.entry_of(trained.parameter);
+        entry.set({*next++, entry.indices ? *next++ : nullptr});
+        update(trained, std::move(entry), condition ? traced.back() : nullptr);
+      }
+      return runtime::Outcome{};
+    });
+    runtime::on_each_call([watch = watch_, reached, missed] { watch->count_step(reached, missed); });
+  }
+
+  void update(const detail::Trained& trained, detail::GradientEntry gradient,
+              const runtime::ValueRef& condition) const {
     const detail::Group& group = groups_[trained.group];
-    if (!group.is_sparse) return trained.update(trained, group, {gradient.dense()});
+    if (!group.is_sparse) return trained.update(trained, group, {{gradient.dense()}, condition});
     gradient.merge();
-    trained.update(trained, group, gradient.rows());
+    trained.update(trained, group, {gradient.rows(), condition});
   }
 
   [[nodiscard]] Device device() const { return groups_[0].dial("lr").variable()->value->device; }

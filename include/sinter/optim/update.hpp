@@ -29,6 +29,12 @@ namespace detail {
 
 inline constexpr std::string_view step_slot = "step";
 
+/// What one parameter's update starts from.
+struct Descent {
+  runtime::Rows gradient;
+  runtime::ValueRef condition;  ///< If there is one, a bool scalar without which nothing changes.
+};
+
 /// A parameter, with what its optimizer keeps for it.
 struct Trained {
   struct Kept {
@@ -59,7 +65,7 @@ struct Trained {
 
   std::string name;
   runtime::VariableRef parameter;
-  void (*update)(const Trained&, const Group&, const runtime::Rows& gradient) = nullptr;
+  void (*update)(const Trained&, const Group&, const Descent&) = nullptr;
   std::size_t group = 0;
   std::vector<Kept> state{};
 
@@ -71,7 +77,7 @@ struct Trained {
   [[nodiscard]] Kept start(const optim::Slot& slot) const {
     const runtime::Value& like = *parameter->value;
     const bool counts = slot.name == step_slot;
-    const ir::DType dtype = counts ? ir::DType::i64 : like.dtype;
+    const ir::DType dtype = counts ? ir::DType::i64 : ir::widened(like.dtype);
     const runtime::VariableRef variable = runtime::make_variable(runtime::filled(
         counts ? Shape{} : like.shape, dtype, ir::literal_word(dtype, slot.initial), like.device));
     return {slot, variable, variable->value};
@@ -79,7 +85,7 @@ struct Trained {
 };
 
 template <class Rule, class T>
-void run_rule(const Trained& trained, const Group& group, const runtime::Rows& gradient);
+void run_rule(const Trained& trained, const Group& group, const Descent& descent);
 
 }  // namespace detail
 
@@ -87,7 +93,7 @@ namespace optim {
 
 /// What a rule's `update` is given. It assigns new values to `parameter` and to its state, and the optimizer
 /// stores them, but for any frozen elements. In a sparse update, they all hold just the rows that were looked
-/// up.
+/// up. For a parameter of a half type, `T` is float.
 template <class T>
 class Update {
   using Precise = detail::DoubleFor<T>;
@@ -120,21 +126,21 @@ class Update {
 
  private:
   template <class Rule, class U>
-  friend void detail::run_rule(const detail::Trained&, const detail::Group&, const runtime::Rows&);
+  friend void detail::run_rule(const detail::Trained&, const detail::Group&, const detail::Descent&);
 
   Update(const detail::Trained& trained, const detail::Group& group, const runtime::Rows& given)
-      : gradient(given.values),
+      : gradient(runtime::convert(given.values, ir::dtype_of<T>)),
         trained_(trained),
         group_(group),
         indices_(given.indices),
         state_(trained.state.size()) {
-    parameter = Tensor<T>(part_of(runtime::read(trained.parameter)));
+    parameter = current(trained.parameter);
     for (std::size_t i = 0; i < state_.size(); ++i) {
-      const runtime::ValueRef value = runtime::read(trained.state[i].variable);
+      const runtime::VariableRef& variable = trained.state[i].variable;
       if (trained.state[i].slot.name == detail::step_slot) {
-        step_ = Tensor<detail::Int64For<T>>(value) + 1;
+        step_ = Tensor<detail::Int64For<T>>(runtime::read(variable)) + 1;
       } else {
-        state_[i] = Tensor<T>(part_of(value));
+        state_[i] = current(variable);
       }
     }
   }
@@ -143,29 +149,36 @@ class Update {
     return indices_ ? runtime::read_rows(whole, indices_) : whole;
   }
 
+  [[nodiscard]] Tensor<T> current(const runtime::VariableRef& variable) const {
+    return Tensor<T>(runtime::convert(part_of(runtime::read(variable)), ir::dtype_of<T>));
+  }
+
   [[nodiscard]] std::size_t place_of(std::string_view name) const {
     if (has(name)) return trained_.place_of(name);
     throw Error(ir::text("optimizer: the rule uses \"", name, "\", but its state() does not list that."));
   }
 
-  void store() const {
+  void store(const runtime::ValueRef& condition) const {
     const runtime::ValueRef frozen = detail::frozen_elements_of(trained_.parameter);
     const auto assign = [&](const runtime::VariableRef& variable, Tensor<T> value) {
-      const Tensor<T> old(part_of(runtime::read(variable)));
+      const Tensor<T> old = current(variable);
       if (value.shape() != old.shape()) {
         throw ShapeError(ir::text("optimizer: the rule gives a value of shape ", value.shape(),
                                   " for one of shape ", old.shape(),
                                   ". The parameter and its state must keep their shape."));
       }
       if (frozen) value = where(Tensor<bool>(part_of(frozen)), old, value);
-      indices_ ? runtime::write_rows(variable, {value.handle(), indices_})
-               : State<T>(variable).assign(value, {});
+      if (condition) value = where(Tensor<bool>(condition), value, old);
+      const runtime::ValueRef next = runtime::convert(value.handle(), variable->value->dtype);
+      indices_ ? runtime::write_rows(variable, {next, indices_}) : runtime::assign(variable, next);
     };
     assign(trained_.parameter, parameter);
     for (std::size_t i = 0; i < state_.size(); ++i) {
       const detail::Trained::Kept& kept = trained_.state[i];
       if (kept.slot.name == detail::step_slot) {
-        State<detail::Int64For<T>>(kept.variable).assign(step_, {});
+        runtime::assign(kept.variable,
+                        condition ? (step_ - cast<detail::Int64For<T>>(!Tensor<bool>(condition))).handle()
+                                  : step_.handle());
       } else {
         assign(kept.variable, state_[i]);
       }
@@ -184,10 +197,10 @@ class Update {
 namespace detail {
 
 template <class Rule, class T>
-void run_rule(const Trained& trained, const Group& group, const runtime::Rows& gradient) {
-  optim::Update<T> update(trained, group, gradient);
+void run_rule(const Trained& trained, const Group& group, const Descent& descent) {
+  optim::Update<T> update(trained, group, descent.gradient);
   Rule::update(update);
-  update.store();
+  update.store(descent.condition);
 }
 
 }  // namespace detail

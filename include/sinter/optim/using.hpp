@@ -50,8 +50,8 @@ class Using : public Optimizer {
     detail::for_each_variable(
         module, [&]<class Variable>(const Variable& variable, const detail::Path& path) {
           if constexpr (detail::is_a<Variable, Parameter>)
-            all.push_back(
-                {path.text(), variable.identity(), &detail::run_rule<Rule, typename Variable::Element>});
+            all.push_back({path.text(), variable.identity(),
+                           &detail::run_rule<Rule, ir::Widened<typename Variable::Element>>});
         });
     return all;
   }

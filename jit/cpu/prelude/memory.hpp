@@ -6,24 +6,24 @@
 namespace sinter::jit::cpu::snippets {
 
 inline constexpr Snippet memory[] = {
-    {"load_tail_$T", "f32 f64 i32 i64 i64h u8", R"(
+    {"load_tail_$T", "f32 f64 i32 i64 i64h u8 bf16 f16", R"(
 INLINE $Tv load_tail_$T(const $E* p, int n) {
   $Tv v = {0};
   for (int i = 0; i < n; ++i) v[i] = p[i];
   return v;
 })"},
-    {"store_tail_$T", "f32 f64 i32 i64 i64h u8", R"(
+    {"store_tail_$T", "f32 f64 i32 i64 i64h u8 bf16 f16", R"(
 INLINE void store_tail_$T($E* p, $Tv v, int n) {
   for (int i = 0; i < n; ++i) p[i] = v[i];
 })"},
-    {"load_$T", "f32 f64 i32 i64 i64h u8", R"(
+    {"load_$T", "f32 f64 i32 i64 i64h u8 bf16 f16", R"(
 INLINE $Tv load_$T(const $E* p, int n) {
   if (n < $L) return load_tail_$T(p, n);
   $Tv v;
   __builtin_memcpy(&v, p, sizeof v);
   return v;
 })"},
-    {"store_$T", "f32 f64 i32 i64 i64h u8", R"(
+    {"store_$T", "f32 f64 i32 i64 i64h u8 bf16 f16", R"(
 INLINE void store_$T($E* p, $Tv v, int n) {
   if (n < $L) store_tail_$T(p, v, n);
   else __builtin_memcpy(p, &v, sizeof v);
@@ -33,27 +33,27 @@ INLINE void store_$T($E* p, $Tv v, int n) {
     // the wide load of many narrow stores stalls.
     {"STRIDED", untyped, R"(
 #define STRIDED(i, p, stride) p[(i) * (stride)])"},
-    {"load_strided_$T", numbers, R"(
+    {"load_strided_$T", numbers_and_halves, R"(
 INLINE $Tv load_strided_$T(const $E* p, i64 stride, int n) {
   if (n == LANES) return ($Tv){EACH_LANE(STRIDED, p, stride)};
   $Tv v = {0};
   for (int i = 0; i < n; ++i) v[i] = p[i * stride];
   return v;
 })"},
-    {"store_strided_$T", numbers, R"(
+    {"store_strided_$T", numbers_and_halves, R"(
 INLINE void store_strided_$T($E* p, i64 stride, $Tv v, int n) {
   for (int i = 0; i < n; ++i) p[i * stride] = v[i];
 })"},
     {"GATHERED", untyped, R"(
 #define GATHERED(i, p, offsets) p[offsets[i]])"},
-    {"gather_$T", numbers, R"(
+    {"gather_$T", numbers_and_halves, R"(
 INLINE $Tv gather_$T(const $E* p, i64v offsets, int n) {
   if (n == LANES) return ($Tv){EACH_LANE(GATHERED, p, offsets)};
   $Tv v = {0};
   for (int i = 0; i < n; ++i) v[i] = p[offsets[i]];
   return v;
 })"},
-    {"scatter_$T", numbers, R"(
+    {"scatter_$T", numbers_and_halves, R"(
 INLINE void scatter_$T($E* p, i64v offsets, $Tv v, int n) {
   for (int i = 0; i < n; ++i) p[offsets[i]] = v[i];
 })"},

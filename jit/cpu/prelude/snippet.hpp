@@ -29,6 +29,8 @@ inline constexpr std::string_view floats = "f32 f64";
 inline constexpr std::string_view integers = "i32 i64 u8";
 inline constexpr std::string_view large_numbers = "f32 f64 i32 i64";
 inline constexpr std::string_view numbers = "f32 f64 i32 i64 u8";
+inline constexpr std::string_view halves = "bf16 f16";
+inline constexpr std::string_view numbers_and_halves = "f32 f64 i32 i64 u8 bf16 f16";
 inline constexpr std::string_view all_types = "f32 f64 i32 i64 u8 bool";
 
 }  // namespace sinter::jit::cpu::snippets

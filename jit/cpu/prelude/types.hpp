@@ -15,14 +15,16 @@ inline constexpr Snippet types[] = {
     {"u8", untyped, "typedef unsigned char u8;"},
     {"u32", untyped, "typedef unsigned u32;"},
     {"u64", untyped, "typedef unsigned long long u64;"},
-    {"$Tv", "f32 f64 i32 i64 i64h u8", "typedef $E $Tv __attribute__((vector_size($L * sizeof($E))));"},
+    {"$Tv", "f32 f64 i32 i64 i64h u8 bf16 f16",
+     "typedef $E $Tv __attribute__((vector_size($L * sizeof($E))));"},
     {"u32v", untyped, "typedef u32 u32v __attribute__((vector_size(LANES * sizeof(u32))));"},
     {"u64v", untyped, "typedef u64 u64v __attribute__((vector_size(LANES * sizeof(u64))));"},
     {"$Tv", "bool", "typedef i$Bv boolv;  // Each lane is 0 or -1."},
-    {"word", untyped, "typedef union { void* pointer; f32 f32; f64 f64; i32 i32; i64 i64; u8 u8; } word;"},
+    {"word", untyped,
+     "typedef union { void* pointer; f32 f32; f64 f64; i32 i32; i64 i64; u8 u8; bf16 bf16; f16 f16; } word;"},
 
     // Subtracting zero broadcasts a scalar. Adding it would turn -0 into +0.
-    {"splat_$T", numbers, R"(
+    {"splat_$T", numbers_and_halves, R"(
 INLINE $Tv splat_$T($T x) { return x - ($Tv){0}; })"},
     {"splat_$T", "bool", R"(
 INLINE boolv splat_bool(u8 x) { return splat_i$B(x ? -1 : 0); })"},

@@ -134,13 +134,13 @@ INLINE $Tv floor_$T($Tv x) {
 };
 
 inline constexpr Snippet avx512[] = {
-    {"load_tail_$T", "f32 f64 i32 i64 i64h u8", R"(
+    {"load_tail_$T", "f32 f64 i32 i64 i64h u8 bf16 f16", R"(
 INLINE $Tv load_tail_$T(const $E* p, int n) {
   $Tv v;
   __asm__("vmovdqu$B %1, %0%{%2%}%{z%}" : "=v"(v) : "m"(*(const $E(*)[$L])p), "Yk"((1 << n) - 1));
   return v;
 })"},
-    {"store_tail_$T", "f32 f64 i32 i64 i64h u8", R"(
+    {"store_tail_$T", "f32 f64 i32 i64 i64h u8 bf16 f16", R"(
 INLINE void store_tail_$T($E* p, $Tv v, int n) {
   __asm__("vmovdqu$B %2, %0%{%1%}" : "+m"(*($E(*)[$L])p) : "Yk"((1 << n) - 1), "v"(v));
 })"},

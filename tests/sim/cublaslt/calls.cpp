@@ -1,7 +1,8 @@
 // Entry points of cuBLASLt.
 //
 // The heuristic is as demanding as its contract allows: its algorithms rely on all the alignment that they
-// were promised, and the first one uses workspace if any was offered. That one is also the slower.
+// were promised, and the first one uses workspace if any was offered. That one is also the slower. They round
+// partial sums to the type of the result unless that was forbidden.
 #include "cublaslt/multiply.hpp"
 #include "driver/driver.hpp"
 
@@ -55,7 +56,7 @@ struct Algorithm {
   std::uint64_t workspace_bytes;
   std::array<std::uint64_t, 4> alignments;  ///< Of A, B, C and D.
   std::uint64_t bias_alignment;
-  std::uint64_t unused = 0;
+  std::uint64_t reduction_schemes;
 };
 
 Algorithm choose_algorithm(const Problem& problem, const Descriptor& preference) {
@@ -74,7 +75,8 @@ Algorithm choose_algorithm(const Problem& problem, const Descriptor& preference)
        promised(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES),
        promised(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES),
        promised(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES)},
-      std::max<std::uint64_t>(problem.element_bytes, 1ULL << std::countr_zero(problem.bias | widest_load))};
+      std::max<std::uint64_t>(problem.element_bytes, 1ULL << std::countr_zero(problem.bias | widest_load)),
+      preference.as<std::uint32_t>(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK)};
 }
 
 Problem read_problem(Driver& driver, cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
@@ -84,8 +86,11 @@ Problem read_problem(Driver& driver, cublasLtHandle_t handle, cublasLtMatmulDesc
   if (*state.devices[handle] != driver.current_device().ordinal) {
     fail(CUDA_ERROR_INVALID_VALUE, "the handle was created on another device");
   }
-  return {*state.operations[operation], *state.layouts[layouts[0]], *state.layouts[layouts[1]],
-          *state.layouts[layouts[2]], *state.layouts[layouts[3]]};
+  const Problem problem(*state.operations[operation], *state.layouts[layouts[0]], *state.layouts[layouts[1]],
+                        *state.layouts[layouts[2]], *state.layouts[layouts[3]]);
+  if (problem.element == Element::bf16 && driver.settings.sm < 80)
+    fail(CUDA_ERROR_NOT_SUPPORTED, "bfloat16 needs compute capability 8.0");
+  return problem;
 }
 
 double read_scale(Driver& driver, const Problem& problem, const void* scale) {
@@ -93,7 +98,7 @@ double read_scale(Driver& driver, const Problem& problem, const void* scale) {
   if (!scale || (region && region->device != Region::any_device)) {
     fail(CUDA_ERROR_INVALID_VALUE, "alpha and beta must be host pointers");
   }
-  if (problem.element_bytes == sizeof(float)) return *static_cast<const float*>(scale);
+  if (problem.element != Element::f64) return *static_cast<const float*>(scale);
   return *static_cast<const double*>(scale);
 }
 
@@ -253,7 +258,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                               const cublasLtMatmulAlgo_t* chosen, void* workspace,
                               std::size_t workspace_bytes, cudaStream_t stream_handle) {
   return call(__func__, Needs::context, [&](Driver& driver) {
-    const Problem problem = read_problem(driver, handle, operation, {a_layout, b_layout, c_layout, d_layout});
+    Problem problem = read_problem(driver, handle, operation, {a_layout, b_layout, c_layout, d_layout});
     const Operands operands{address_of(a),
                             address_of(b),
                             address_of(c),
@@ -264,6 +269,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
         chosen ? std::bit_cast<Algorithm>(*chosen) : choose_algorithm(problem, Descriptor::preference());
     check_algorithm(algorithm, problem, operands);
     check_overlap(problem, operands);
+    problem.rounds_partial_sums =
+        (algorithm.reduction_schemes &
+         (CUBLASLT_REDUCTION_SCHEME_INPLACE | CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE)) != 0;
     if (workspace_bytes < algorithm.workspace_bytes) {
       fail(CUDA_ERROR_INVALID_VALUE, "the algorithm needs ", algorithm.workspace_bytes,
            " bytes of workspace, not ", workspace_bytes);
@@ -272,6 +280,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     if (workspace_bytes > 0) check_pointer("the workspace", scratch, full_alignment);
 
     Stream& stream = driver.stream(stream_handle);
+    if (problem.element_bytes == 2) ++driver.counts["cuBLASLt half product"];
     const bool is_slow = algorithm.workspace_bytes > 0;
     if (is_slow) ++driver.counts["cuBLASLt slow algorithm"];
     driver.submit(stream, [=, &driver, &memory = driver.memory, device = stream.device] {

@@ -9,7 +9,7 @@ namespace sim::cublaslt {
 namespace {
 
 /// Moves one matrix of a batch between device memory and a packed column-major vector.
-template <class T>
+template <class Stored, class T>
 class Transfer {
  public:
   Transfer(GlobalMemory& memory, int device, std::int64_t batch)
@@ -18,8 +18,10 @@ class Transfer {
   [[nodiscard]] std::vector<T> load(const char* name, const Matrix& matrix, std::uint64_t address) const {
     std::vector<T> values(matrix.rows * matrix.columns);
     for_each_line(name, matrix, address, [&](Region& region, std::uint64_t start, auto first, auto step) {
-      const auto* line = reinterpret_cast<const T*>(region.read(start, matrix.line_length() * sizeof(T)));
-      for (std::int64_t i = 0; i < matrix.line_length(); ++i) values[first + i * step] = line[i];
+      const auto* line =
+          reinterpret_cast<const Stored*>(region.read(start, matrix.line_length() * sizeof(Stored)));
+      for (std::int64_t i = 0; i < matrix.line_length(); ++i)
+        values[first + i * step] = static_cast<T>(line[i]);
     });
     return values;
   }
@@ -27,8 +29,9 @@ class Transfer {
   void store(const char* name, const Matrix& matrix, std::uint64_t address,
              const std::vector<T>& values) const {
     for_each_line(name, matrix, address, [&](Region& region, std::uint64_t start, auto first, auto step) {
-      auto* line = reinterpret_cast<T*>(region.write(start, matrix.line_length() * sizeof(T)));
-      for (std::int64_t i = 0; i < matrix.line_length(); ++i) line[i] = values[first + i * step];
+      auto* line = reinterpret_cast<Stored*>(region.write(start, matrix.line_length() * sizeof(Stored)));
+      for (std::int64_t i = 0; i < matrix.line_length(); ++i)
+        line[i] = static_cast<Stored>(values[first + i * step]);
     });
   }
 
@@ -37,7 +40,8 @@ class Transfer {
   void for_each_line(const char* name, const Matrix& matrix, std::uint64_t address, Visit visit) const try {
     Region& region = memory_.at(address, device_);
     for (std::int64_t line = 0; line < matrix.line_count(); ++line) {
-      const std::uint64_t start = address + (batch_ * matrix.batch_stride + line * matrix.ld) * sizeof(T);
+      const std::uint64_t start =
+          address + (batch_ * matrix.batch_stride + line * matrix.ld) * sizeof(Stored);
       if (matrix.lines_are_columns) {
         visit(region, start, line * matrix.rows, std::int64_t{1});
       } else {
@@ -53,12 +57,15 @@ class Transfer {
   std::int64_t batch_;
 };
 
-template <class T>
+/// The sums so far are rounded to `Partial` halfway along the inner axis.
+template <class Partial, class T>
 std::vector<T> product(const std::vector<T>& a, const std::vector<T>& b, std::size_t m, std::size_t n) {
   const std::size_t k = a.size() / m;
   std::vector<T> d(m * n);
   for (std::size_t column = 0; column < n; ++column) {
     for (std::size_t inner = 0; inner < k; ++inner) {
+      for (std::size_t row = 0; row < m && inner == k / 2; ++row)
+        d[column * m + row] = static_cast<T>(static_cast<Partial>(d[column * m + row]));
       const T factor = b[column * k + inner];
       for (std::size_t row = 0; row < m; ++row) d[column * m + row] += a[inner * m + row] * factor;
     }
@@ -66,8 +73,8 @@ std::vector<T> product(const std::vector<T>& a, const std::vector<T>& b, std::si
   return d;
 }
 
-template <class T>
-void multiply_one(const Problem& problem, const Operands& operands, const Transfer<T>& transfer) {
+template <class Stored, class T>
+void multiply_one(const Problem& problem, const Operands& operands, const Transfer<Stored, T>& transfer) {
   std::vector<T> a = transfer.load("A", problem.a, operands.a);
   std::vector<T> b = transfer.load("B", problem.b, operands.b);
   if constexpr (std::is_same_v<T, float>) {
@@ -77,7 +84,8 @@ void multiply_one(const Problem& problem, const Operands& operands, const Transf
     }
   }
   const std::int64_t rows = problem.d.rows;
-  std::vector<T> d = product(a, b, rows, problem.d.columns);
+  std::vector<T> d =
+      (problem.rounds_partial_sums ? product<Stored, T> : product<T, T>)(a, b, rows, problem.d.columns);
   for (T& value : d) value *= static_cast<T>(operands.alpha);
   if (operands.beta != 0) {
     const std::vector<T> c = transfer.load("C", problem.c, operands.c);
@@ -94,11 +102,9 @@ void multiply_one(const Problem& problem, const Operands& operands, const Transf
 
 void multiply(const Problem& problem, const Operands& operands, GlobalMemory& memory, int device) {
   for (std::int64_t batch = 0; batch < problem.batches; ++batch) {
-    if (problem.element_bytes == sizeof(float)) {
-      multiply_one(problem, operands, Transfer<float>(memory, device, batch));
-    } else {
-      multiply_one(problem, operands, Transfer<double>(memory, device, batch));
-    }
+    with_element(problem.element, [&]<class Stored, class T>(Stored, T) {
+      multiply_one(problem, operands, Transfer<Stored, T>(memory, device, batch));
+    });
   }
 }
 

@@ -9,8 +9,8 @@ namespace {
 constexpr CUresult invalid = CUDA_ERROR_INVALID_VALUE;
 constexpr CUresult unsupported = CUDA_ERROR_NOT_SUPPORTED;
 
-/// The one type that the compute type allows for the scales and all four matrices.
-cudaDataType element_type(const Descriptor& operation) {
+/// The type of all four matrices, which must go with the compute type and the scale type.
+Element element_of(const Descriptor& operation, const Descriptor& layout) {
   const auto compute = operation.as<std::int32_t>(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
   const bool is_double = compute == CUBLAS_COMPUTE_64F || compute == CUBLAS_COMPUTE_64F_PEDANTIC;
   if (!is_double && compute != CUBLAS_COMPUTE_32F && compute != CUBLAS_COMPUTE_32F_PEDANTIC &&
@@ -21,7 +21,11 @@ cudaDataType element_type(const Descriptor& operation) {
   if (operation.as<std::int32_t>(CUBLASLT_MATMUL_DESC_SCALE_TYPE) != type) {
     fail(unsupported, "the scale type does not match the compute type");
   }
-  return type;
+  const auto stored = layout.as<std::int32_t>(CUBLASLT_MATRIX_LAYOUT_TYPE);
+  if (stored == type) return is_double ? Element::f64 : Element::f32;
+  if (compute != CUBLAS_COMPUTE_32F || (stored != CUDA_R_16F && stored != CUDA_R_16BF))
+    fail(unsupported, "a matrix's type does not match the compute type");
+  return stored == CUDA_R_16F ? Element::f16 : Element::bf16;
 }
 
 bool is_row_major(const Descriptor& layout) {
@@ -72,7 +76,8 @@ std::vector<Span> lines_of(const Problem& problem, const Matrix& matrix, std::ui
 Problem::Problem(const Descriptor& operation, const Descriptor& a_layout, const Descriptor& b_layout,
                  const Descriptor& c_layout, const Descriptor& d_layout)
     : batches(d_layout.as<std::int32_t>(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT)),
-      element_bytes(element_type(operation) == CUDA_R_64F ? sizeof(double) : sizeof(float)),
+      element(element_of(operation, d_layout)),
+      element_bytes(bytes_of(element)),
       rounds_to_tf32(operation.as<std::int32_t>(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE) ==
                      CUBLAS_COMPUTE_32F_FAST_TF32),
       has_bias(operation.as<std::uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE) == CUBLASLT_EPILOGUE_BIAS),
@@ -80,9 +85,8 @@ Problem::Problem(const Descriptor& operation, const Descriptor& a_layout, const 
       bias_batch_stride(operation.as<std::int64_t>(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE)) {
   if (batches < 1) fail(invalid, "the batch count is ", batches);
   for (const Descriptor* layout : {&a_layout, &b_layout, &c_layout, &d_layout}) {
-    if (layout->as<std::int32_t>(CUBLASLT_MATRIX_LAYOUT_TYPE) != element_type(operation)) {
-      fail(unsupported, "a matrix's type does not match the compute type");
-    }
+    if (element_of(operation, *layout) != element)
+      fail(unsupported, "only matrices of one type are simulated");
     if (layout->as<std::int32_t>(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) != batches) {
       fail(invalid, "the batch counts differ. To share a matrix, give it the full count and a stride of 0.");
     }
@@ -110,7 +114,7 @@ Problem::Problem(const Descriptor& operation, const Descriptor& a_layout, const 
 }
 
 std::uint64_t Problem::fingerprint() const {
-  std::string text = concat(batches, " ", element_bytes, " ", rounds_to_tf32, " ", has_bias);
+  std::string text = concat(batches, " ", static_cast<int>(element), " ", rounds_to_tf32, " ", has_bias);
   for (const Matrix& m : {a, b, c, d}) {
     text += concat(" ", shape(m), " ", m.ld, " ", m.batch_stride, " ", m.lines_are_columns);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cublaslt/descriptor.hpp"
+#include "half.hpp"
 
 #include <cstdint>
 
@@ -29,8 +30,10 @@ struct Problem {
 
   Matrix a{}, b{}, c{}, d{};
   std::int64_t batches;
+  Element element;
   std::size_t element_bytes;
   bool rounds_to_tf32;
+  bool rounds_partial_sums = false;  ///< To the type of D, as an algorithm that splits the inner axis may.
   bool has_bias;
   std::uint64_t bias;
   std::int64_t bias_batch_stride;

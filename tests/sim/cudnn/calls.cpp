@@ -100,7 +100,7 @@ Addresses addresses_of(const Problem& problem, const VariantPack& pack) {
     const auto found = std::ranges::find(ids, tensor.id);
     if (found == ids.end()) fail(CUDA_ERROR_INVALID_VALUE, "the variant pack lacks tensor ", tensor.id);
     begin[role] = pack.pointers.at(found - ids.begin());
-    end[role] = begin[role] + tensor.span() * problem.element_bytes;
+    end[role] = begin[role] + tensor.span() * bytes_of(problem.element);
     if (begin[role] % tensor.alignment != 0) {
       fail(CUDA_ERROR_INVALID_VALUE, "tensor ", tensor.id, " is not aligned to ", tensor.alignment, " bytes");
     }

@@ -66,38 +66,38 @@ void accumulate(const Problem& problem, std::array<std::vector<T>, 3>& values) {
   });
 }
 
-template <class T>
+template <class Stored, class T>
 void convolve_as(const Problem& problem, const Addresses& addresses, GlobalMemory& memory, int device) {
   std::array<std::vector<T>, 3> values;
-  T* result = nullptr;
+  Stored* result = nullptr;
   for (const Role role : {x, w, y}) {
     const Tensor& tensor = problem.tensors[role];
-    const std::size_t bytes = tensor.span() * sizeof(T);
+    const std::size_t bytes = tensor.span() * sizeof(Stored);
     Region& region = memory.at(addresses[role], device);
     if (role == problem.result) {
-      result = reinterpret_cast<T*>(region.write(addresses[role], bytes));
+      result = reinterpret_cast<Stored*>(region.write(addresses[role], bytes));
       for_each_element(tensor, [&](std::int64_t) { values[role].push_back(0); });
       continue;
     }
-    const auto* stored = reinterpret_cast<const T*>(region.read(addresses[role], bytes));
-    for_each_element(tensor, [&](std::int64_t offset) { values[role].push_back(stored[offset]); });
-    if constexpr (std::is_same_v<T, float>) {
+    const auto* stored = reinterpret_cast<const Stored*>(region.read(addresses[role], bytes));
+    for_each_element(tensor,
+                     [&](std::int64_t offset) { values[role].push_back(static_cast<T>(stored[offset])); });
+    if constexpr (std::is_same_v<Stored, float>) {
       if (problem.rounds_to_tf32) round_to_tf32(values[role]);
     }
   }
   accumulate(problem, values);
   const T* next = values[problem.result].data();
-  for_each_element(problem.tensors[problem.result], [&](std::int64_t offset) { result[offset] = *next++; });
+  for_each_element(problem.tensors[problem.result],
+                   [&](std::int64_t offset) { result[offset] = static_cast<Stored>(*next++); });
 }
 
 }  // namespace
 
 void convolve(const Problem& problem, const Addresses& addresses, GlobalMemory& memory, int device) try {
-  if (problem.element_bytes == sizeof(float)) {
-    convolve_as<float>(problem, addresses, memory, device);
-  } else {
-    convolve_as<double>(problem, addresses, memory, device);
-  }
+  with_element(problem.element, [&]<class Stored, class T>(Stored, T) {
+    convolve_as<Stored, T>(problem, addresses, memory, device);
+  });
 } catch (const Fault& fault) {
   fail(fault.code(), fault.what(), "\n  in cudnnBackendExecute");
 }

@@ -1,6 +1,8 @@
 // A convolution as the real cuDNN understood it.
 #pragma once
 
+#include "half.hpp"
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -30,7 +32,7 @@ struct Problem {
 
   std::array<Tensor, 3> tensors;
   Role result;
-  std::size_t element_bytes;
+  Element element;
   std::array<std::int64_t, 2> padding, stride, dilation;
   int engine;
   bool rounds_to_tf32 = false;

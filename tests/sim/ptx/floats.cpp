@@ -2,8 +2,10 @@
 //
 // Rounding modes, .ftz and .sat become steps around the plain operation. Approximate instructions are
 // computed as accurately as the host can, so their last bits may differ from a GPU's.
+#include "half.hpp"
 #include "ptx/statement.hpp"
 
+#include <algorithm>
 #include <cfenv>
 #include <cmath>
 #include <limits>
@@ -151,10 +153,29 @@ void convert(Statement& s, bool ftz) {
             {value});
 }
 
+/// `cvt.rn.f16.f32` and `cvt.f32.f16`, or the same for bf16. No other instruction on halves is simulated.
+template <class Half>
+bool convert_half(Statement& s, std::string_view name) {
+  const auto is = [&](std::initializer_list<std::string_view> form) {
+    return std::ranges::equal(s.modifiers_left(), form) &&
+           std::ranges::all_of(form, [&](auto part) { return s.take(part); });
+  };
+  if (is({"rn", name, "f32"})) {
+    s.compute(lanewise([](float a) { return Half(a).bits; }));
+  } else if (is({"f32", name})) {
+    s.compute(lanewise([](std::uint16_t a) { return static_cast<float>(std::bit_cast<Half>(a)); }));
+  } else {
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool decode_floating(Statement& s) {
   if (!s.is_floating()) return false;
+  if (s.opcode() == "cvt" && (convert_half<Float16>(s, "f16") || convert_half<Bfloat16>(s, "bf16")))
+    return true;
   const bool ftz = s.take("ftz");
   if (s.opcode() == "cvt") {
     convert(s, ftz);
