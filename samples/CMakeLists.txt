@@ -10,8 +10,8 @@ endif()
 # A sample's time goes into generated kernels, so optimising its own code further would only slow the build.
 add_compile_options(-Og)
 
-add_library(sample-common STATIC common/fashion_mnist.cpp common/flags.cpp common/idx.cpp common/loss_history.cpp
-                                 common/pictures.cpp common/progress.cpp common/training.cpp)
+add_library(sample-common STATIC common/fashion_mnist.cpp common/flags.cpp common/idx.cpp common/json_line.cpp
+                                 common/loss_history.cpp common/pictures.cpp common/progress.cpp common/training.cpp)
 target_include_directories(sample-common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(sample-common SYSTEM PUBLIC ${SINTER_JSON_INCLUDE}
                                                 PRIVATE ${SINTER_CXXOPTS_INCLUDE} ${SINTER_STB_INCLUDE})
@@ -22,4 +22,5 @@ foreach(sample mlp cnn vae ensemble)
   target_link_libraries(${sample} PRIVATE sample-common)
 endforeach()
 
+add_subdirectory(models)
 add_subdirectory(text)

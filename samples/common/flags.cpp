@@ -20,20 +20,24 @@ using sinter::ir::text;
 
 std::vector<OwnFlag> all_flags(const Recipe& recipe) {
   std::vector<OwnFlag> flags = recipe.flags;
-  flags.insert(
-      flags.end(),
-      {
-          {"data", recipe.data, "DIR"},
-          {"epochs", "Passes over the training set", "N", text(recipe.epochs)},
-          {"steps", "Train for N steps in all, whatever --epochs says", "N"},
-          {"batch", "Examples in each step", "N", text(recipe.batch)},
-          {"seed", "Seed of the initial weights, the shuffling and any noise", "N", "0"},
-          {"device", "cpu, cuda, cuda:N or reference (default: a GPU if there is one)", "NAME"},
-          {"checkpoint", "Resume from FILE if it exists; save to it at the end, or on Ctrl-C", "FILE"},
-          {"stop-after", "Stop after N steps of this run, to be resumed later", "N"},
-          {"curve", "Draw the loss curve in FILE, as SVG", "FILE"},
-          {"json", "End the output with one line of JSON"},
-      });
+  if (recipe.trains && !recipe.data.empty()) flags.push_back({"data", recipe.data, "DIR"});
+  if (recipe.trains) {
+    const std::string steps = recipe.steps ? text(" (default: ", *recipe.steps, ", without --epochs)") : "";
+    flags.insert(
+        flags.end(),
+        {
+            {"epochs", "Passes over the training set", "N", recipe.steps ? "" : text(recipe.epochs)},
+            {"steps", "Train for N steps in all, whatever --epochs says" + steps, "N"},
+            {"batch", "Examples in each step", "N", text(recipe.batch)},
+            {"in-order", "Take the examples as they come, without shuffling"},
+            {"seed", "Seed of the initial weights, the shuffling and any noise", "N", "0"},
+            {"checkpoint", "Resume from FILE if it exists; save to it at the end, or on Ctrl-C", "FILE"},
+            {"stop-after", "Stop after N steps of this run, to be resumed later", "N"},
+            {"curve", "Draw the loss curve in FILE, as SVG", "FILE"},
+        });
+  }
+  flags.push_back({"device", "cpu, cuda, cuda:N or reference (default: a GPU if there is one)", "NAME"});
+  flags.push_back({"json", "End the output with one line of JSON"});
   return flags;
 }
 
@@ -73,22 +77,31 @@ Number number(const Flags& flags, const std::string& flag, Number least, Number 
 }
 
 Flags read_flags(const std::string& program, const Recipe& recipe, const cxxopts::ParseResult& given) {
-  if (!given.unmatched().empty())
-    throw UsageError(text("\"", given.unmatched()[0], "\" is neither a flag nor the value of one."));
   Flags flags;
+  auto loose = given.unmatched().begin();
   for (const OwnFlag& flag : all_flags(recipe)) {
     if (flag.placeholder.empty()) {
       if (given[flag.name].as<bool>()) flags.words[flag.name] = "";
     } else if (given.count(flag.name) > 0 || !flag.usual.empty()) {
       flags.words[flag.name] = given[flag.name].as<std::string>();
+    } else if (flag.is_operand && loose != given.unmatched().end()) {
+      flags.words[flag.name] = *loose++;
     }
   }
+  if (loose != given.unmatched().end())
+    throw UsageError(text("\"", *loose, "\" is neither a flag nor the value of one."));
   constexpr std::int64_t most = 1'000'000'000;  // The product of two cannot overflow.
   flags.program = program;
   flags.unit = recipe.unit;
   flags.held_out = recipe.held_out;
-  flags.epochs = flags.integer("epochs", 0, most);
-  flags.batch = flags.integer("batch", 1, most);
+  if (flags.has("epochs")) {
+    flags.epochs = flags.integer("epochs", 0, most);
+  } else {
+    flags.steps = recipe.steps;
+  }
+  if (flags.has("batch")) flags.batch = flags.integer("batch", 1, most);
+  if (flags.has("seed"))
+    flags.seed = number<std::uint64_t>(flags, "seed", 0, std::numeric_limits<std::uint64_t>::max());
   if (flags.has("steps")) flags.steps = flags.integer("steps", 0, most);
   if (flags.has("stop-after")) flags.stop_after = flags.integer("stop-after", 1, most);
   flags.data = flags.path("data");
@@ -162,7 +175,7 @@ int run(int argc, const char* const* argv, const std::string& summary, const Rec
       return 0;
     }
     const Flags flags = read_flags(program, recipe, given);
-    sinter::seed(number<std::uint64_t>(flags, "seed", 0, std::numeric_limits<std::uint64_t>::max()));
+    sinter::seed(flags.seed);
     if (flags.has("device")) sinter::set_default_device(device_named(flags.words.at("device")));
     sample(flags);
     return 0;

@@ -17,14 +17,19 @@ struct OwnFlag {
   std::string name, help;
   std::string placeholder{};  ///< Such as "N" or "FILE"; empty for a flag that takes no value.
   std::string usual{};        ///< Its value if it is not given.
+  bool is_operand = false;    ///< Its value may also be given with no flag before it.
 };
 
 /// What a sample tells `run` about itself.
 struct Recipe {
-  std::int64_t epochs = 1, batch = 1;
+  bool trains = true;  ///< If not, it has none of the flags for training.
+  std::int64_t epochs = 1;
+  std::optional<std::int64_t> steps{};  ///< Takes the place of `epochs`, unless --epochs is given.
+  std::int64_t batch = 1;
   std::vector<OwnFlag> flags{};
   std::string unit = "examples";  ///< What its speed is counted in.
-  std::string data = "Read the data set from DIR (default: where Debian installs it)";  ///< Help for --data.
+  /// Help for --data, or empty if there is no such flag.
+  std::string data = "Read the data set from DIR (default: where Debian installs it)";
   std::string held_out = "test";  ///< The part of the data that its result is from.
 };
 
@@ -34,6 +39,7 @@ struct Flags {
   std::optional<std::int64_t> steps;              ///< Takes the place of `epochs`.
   std::optional<std::int64_t> stop_after;         ///< Steps of this run.
   std::filesystem::path data, checkpoint, curve;  ///< Empty if not given.
+  std::uint64_t seed = 0;
   bool json = false;
 
   /// Any flag by name, as it was typed or else its default. The readers throw a `UsageError` for a bad value.

@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <memory>
 #include <stdexcept>
+#include <string>
 #include <system_error>
 #include <vector>
 
@@ -44,6 +45,15 @@ class Stream {
       bytes.resize(had + static_cast<std::size_t>(got));
     }
     return bytes;
+  }
+
+  /// Refuses what a failed download leaves, which could pass for a small text.
+  std::string read_all() {
+    const Bytes bytes = read(SIZE_MAX);
+    std::string text(bytes.begin(), bytes.end());
+    if (text.starts_with("version https://git-lfs")) fail("is a Git LFS pointer, not the data");
+    if (text.substr(0, 64).find("<!DOCTYPE") != std::string::npos) fail("is a web page, not the data");
+    return text;
   }
 
   template <class... Parts>

@@ -3,7 +3,6 @@
 #include <sinter/io/checkpoint.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <utility>
@@ -15,15 +14,10 @@ namespace {
 
 using sinter::ir::text;
 
-sinter::BatchLoader loader_for(std::int64_t examples, std::int64_t batch) {
+sinter::BatchLoader loader_for(std::int64_t examples, std::int64_t batch, bool shuffles) {
   if (batch > examples)
     throw UsageError(text("--batch is ", batch, ", but there are only ", examples, " examples to train on."));
-  return sinter::BatchLoader(examples, {.batch_size = batch, .drop_last = true});
-}
-
-/// JSON has no NaN or infinity.
-std::string json_number(double value) {
-  return std::isfinite(value) ? text(std::setprecision(9), value) : "null";
+  return sinter::BatchLoader(examples, {.batch_size = batch, .shuffle = shuffles, .drop_last = true});
 }
 
 }  // namespace
@@ -34,7 +28,7 @@ void load_model(const Flags& flags, const Parts& model) {
 
 Training::Training(const Flags& flags, std::int64_t examples, std::int64_t per_step, Parts parts)
     : flags_(flags),
-      loader_(loader_for(examples, per_step)),
+      loader_(loader_for(examples, per_step, !flags.has("in-order"))),
       parts_(std::move(parts)),
       steps_(flags.steps.value_or(flags.epochs * loader_.batches_per_epoch())) {
   parts_.add_section(loader_);
@@ -119,20 +113,21 @@ void Training::draw_curve() const {
 }
 
 void Training::report(const std::string& metric, double value, const std::vector<double>& members) const {
+  const JsonLine json = result(metric, value, members);
+  if (flags_.json) std::cout << json;
+}
+
+JsonLine Training::result(const std::string& metric, double value, const std::vector<double>& members) const {
   const auto line = [&](double figure) {
     return text(flags_.held_out, ' ', metric, ' ', std::fixed, std::setprecision(4), figure, '\n');
   };
-  std::string list;
-  for (std::size_t i = 0; i < members.size(); ++i) {
+  for (std::size_t i = 0; i < members.size(); ++i)
     std::cout << "member " << i + 1 << ": " << line(members[i]);
-    list += (i == 0 ? "" : ", ") + json_number(members[i]);
-  }
   std::cout << (members.empty() ? "" : "together: ") << line(value);
-  if (!flags_.json) return;
-  std::cout << R"({"metric": ")" << metric << R"(", "value": )" << json_number(value)
-            << (members.empty() ? "" : R"(, "members": [)" + list + ']') << R"(, "loss": )"
-            << json_number(history_.loss.item()) << R"(, "per_second": )" << json_number(per_second_)
-            << "}\n";
+  JsonLine json;
+  json.add("metric", metric).add("value", value);
+  if (!members.empty()) json.add("members", members);
+  return json.add("loss", history_.loss.item()).add("per_second", per_second_);
 }
 
 }  // namespace samples

@@ -14,6 +14,7 @@
 
 #include "flags.hpp"
 #include "interruption.hpp"
+#include "json_line.hpp"
 #include "loss_history.hpp"
 #include "progress.hpp"
 
@@ -61,6 +62,9 @@ class Training {
 
   /// Prints the result, and that of each member if the model has several; with --json, as JSON too.
   void report(const std::string& metric, double value, const std::vector<double>& members = {}) const;
+  /// The same, for a sample that has more to say: returns the JSON, and does not print it.
+  [[nodiscard]] JsonLine result(const std::string& metric, double value,
+                                const std::vector<double>& members = {}) const;
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -49,12 +49,8 @@ std::string excerpt(std::string_view text) {
 void for_each_line(const fs::path& file, const std::function<void(const Line&)>& visit) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   Stream stream(file);
-  const std::vector<std::uint8_t> bytes = stream.read(SIZE_MAX);
-  std::string_view rest(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  // Either would pass for a small corpus.
-  if (rest.starts_with("version https://git-lfs")) stream.fail("is a Git LFS pointer, not the data");
-  if (rest.substr(0, 64).find("<!DOCTYPE") != std::string_view::npos)
-    stream.fail("is a web page, not the data");
+  const std::string text = stream.read_all();
+  std::string_view rest = text;
 
   bool is_empty = true;
   for (std::int64_t number = 1; !rest.empty(); ++number) {

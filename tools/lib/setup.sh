@@ -9,7 +9,8 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # In a package's name, | separates alternatives, best first.
 # shellcheck disable=SC2034
 {
-  build_packages=(g++ cmake ninja-build libboost-dev nlohmann-json3-dev libcxxopts-dev libstb-dev zlib1g-dev)
+  build_packages=(g++ cmake ninja-build libboost-dev nlohmann-json3-dev libcxxopts-dev libstb-dev zlib1g-dev
+    libpcre2-dev)
   run_packages=(dataset-fashion-mnist)
   # Without these, matrix products are slower but still work.
   math_packages=('libdnnl3|libdnnl3.6|libdnnl2' 'libblis4-serial|libopenblas0-serial')
