@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <utility>
 
 namespace sinter::runtime {
@@ -60,8 +62,47 @@ SINTER_DEFINITION ValueRef borrow(const Value& form, SharedMemory memory, const 
   return computed(form.shape, form.dtype, form.device, {std::move(block), std::move(layout)});
 }
 
-SINTER_DEFINITION SharedMemory lend(const ValueRef& value, Strides allowed) {
-  evaluate({&value, 1});
+/// Null unless the device is a GPU that is really there. Needs `lock_devices`.
+inline cuda::Queue* queue_of(Device device) {
+  const bool is_gpu = device.kind() == Device::Kind::cuda && !state_of(device).is_stand_in;
+  return is_gpu ? &static_cast<cuda::CudaBackend&>(state_of(device).backend).queue() : nullptr;
+}
+
+SINTER_DEFINITION void submit(std::span<const ValueRef> values) {
+  for (const ValueRef& value : values) require_concrete(value);
+  const auto lock = lock_devices();
+  compute(values);
+  // Another thread may have issued the work, on another stream.
+  for (const ValueRef& value : values) {
+    if (cuda::Queue* queue = queue_of(value->device)) queue->enter();
+  }
+}
+
+SINTER_DEFINITION std::shared_ptr<const void> bind_stream(Device device, CUstream_st* stream) {
+  if (context.trace != nullptr) {
+    throw TraceError(
+        "a CudaStreamScope cannot apply to a part of a traced function. Put it around the call.");
+  }
+  if (device.kind() != Device::Kind::cuda)
+    throw DeviceError(ir::text("CudaStreamScope: ", device, " has no streams. Name a CUDA device."));
+  auto lock = lock_devices();
+  cuda::Queue* queue = queue_of(device);
+  if (queue == nullptr) return nullptr;
+  const auto chosen = reinterpret_cast<cuda::driver::Stream>(stream);
+  queue->require_fit(chosen);
+  lock.unlock();
+  // Statements that are still pending may read what the stream is making, so the next stream waits for it.
+  const auto unbind = [queue, chosen](const cuda::StreamBinding* binding) {
+    const auto held = lock_devices();
+    delete binding;
+    if (queue->try_enter()) queue->follow_thread();
+    queue->wait_for(chosen);
+  };
+  return {new cuda::StreamBinding(*queue, chosen), unbind};
+}
+
+/// The value's memory, which queued work may have yet to fill.
+inline SharedMemory memory_of(const ValueRef& value, Strides allowed) {
   const Shape& shape = value->shape;
   if (shape.elements() == 0) return {nullptr, row_major_strides(shape), nullptr};
 
@@ -73,7 +114,26 @@ SINTER_DEFINITION SharedMemory lend(const ValueRef& value, Strides allowed) {
     if (allowed == Strides::not_negative && *std::min_element(strides.begin(), strides.end()) >= 0)
       return {storage.first(value->dtype), strides, storage.block};
   }
-  return lend(copy_to(value, value->device), allowed);
+  return memory_of(copy_to(value, value->device), allowed);
+}
+
+SINTER_DEFINITION SharedMemory lend(const ValueRef& value, Strides allowed,
+                                    std::optional<CUstream_st*> reader) {
+  if (!reader || value->device.kind() != Device::Kind::cuda) {
+    SharedMemory memory = memory_of(value, allowed);
+    evaluate({&value, 1});  // Waits for a copy too, if one was made.
+    return memory;
+  }
+  const std::shared_ptr<const void> binding = bind_stream(value->device, *reader);
+  submit({&value, 1});
+  SharedMemory memory = memory_of(value, allowed);
+  const auto lock = lock_devices();
+  // The reader may let go with its work still queued, and the block must not be reused before that is done.
+  const auto let_go = [queue = queue_of(value->device), stream = *reader, kept = memory.owner](const void*) {
+    if (queue != nullptr) queue->wait_for(reinterpret_cast<cuda::driver::Stream>(stream));
+  };
+  memory.owner = std::shared_ptr<const void>(memory.first, let_go);
+  return memory;
 }
 
 }  // namespace sinter::runtime

@@ -4,6 +4,10 @@
 #include <sinter/runtime/api.hpp>
 
 #include <memory>
+#include <optional>
+#include <span>
+
+struct CUstream_st;
 
 namespace sinter::runtime {
 
@@ -27,7 +31,13 @@ ValueRef borrow(const Value& form, SharedMemory memory, const char* caller, ir::
 enum class Strides { row_major, not_negative };
 
 /// Computes a value, waits for it, and copies it only if its strides are not `allowed`. The memory does not
-/// change while its owner lives.
-SharedMemory lend(const ValueRef& value, Strides allowed);
+/// change while its owner lives. If a GPU's value has a `reader`, that stream waits in place of the host.
+SharedMemory lend(const ValueRef& value, Strides allowed, std::optional<CUstream_st*> reader = std::nullopt);
+
+/// Computes the values, and does not wait for their devices.
+void submit(std::span<const ValueRef> values);
+
+/// This thread issues the GPU's work on `stream` until it lets go of the result.
+std::shared_ptr<const void> bind_stream(Device device, CUstream_st* stream);
 
 }  // namespace sinter::runtime

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -66,14 +67,18 @@ struct Import {
 
 /// Computes `x`, waits for it, and gives it as a `DLManagedTensor`, or a `DLManagedTensorVersioned` if that
 /// is named. The receiver must not write to it, and calls its deleter when done.
+///
+/// Given the CUDA `stream` that will read it, that stream waits and the host does not. The deleter may then
+/// be called as soon as the reads are queued, and the stream must live until it is.
 template <class Managed = DLManagedTensor, detail::TensorLike X>
-[[nodiscard]] Managed* to_dlpack(const X& x) {
+[[nodiscard]] Managed* to_dlpack(const X& x, std::optional<CUstream_st*> stream = std::nullopt) {
   namespace dlpack = detail::dlpack;
   using T = detail::ElementOf<X>;
   const runtime::ValueRef& value = x.handle();
   auto own = std::make_unique<dlpack::Export<Managed>>();
   own->shape = value->shape;
-  own->memory = runtime::lend(value, runtime::Strides::not_negative);  // PyTorch has no negative strides.
+  // PyTorch has no negative strides.
+  own->memory = runtime::lend(value, runtime::Strides::not_negative, stream);
 
   Managed& managed = own->managed;
   auto& tensor = managed.dl_tensor;

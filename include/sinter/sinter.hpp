@@ -39,6 +39,7 @@
 #include <sinter/searching.hpp>
 #include <sinter/sharing.hpp>
 #include <sinter/statistics.hpp>
+#include <sinter/streams.hpp>
 #include <sinter/tensor.hpp>
 #include <sinter/views.hpp>
 #include <sinter/vmap.hpp>

@@ -39,7 +39,7 @@ class CudaBackend final : public Backend {
         compiler_(jit::cuda::NvrtcCompiler::find(gpu_.capability, driver.version())),
         queue_(driver, gpu_.device),
         memory_(driver, queue_, ordinal),
-        staging_(driver, queue_.stream()),
+        staging_(driver, queue_),
         kernels_(compiler_, [this](const std::string& name, const std::string& binary) {
           return with_room([&] { return load_kernel(name, binary); });
         }) {
@@ -50,6 +50,8 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] const jit::Target& target() const override { return target_; }
 
+  Queue& queue() { return queue_; }
+
   void* allocate(std::size_t bytes) override {
     driver_.require_usable();
     return allocator_.allocate(bytes);
@@ -59,6 +61,8 @@ class CudaBackend final : public Backend {
 
   /// The owner goes with the function, after the queue's lock: it may hold more memory of this GPU.
   void hold(std::shared_ptr<const void> owner) noexcept override {
+    // On its own stream, a program can order what it does to its memory next.
+    if (!owner && StreamBinding::find(queue_) != nullptr) return;
     queue_.dispose([kept = std::move(owner)] {});
   }
 

@@ -121,6 +121,7 @@ class Convolver {
         .finalize();
     queue_.retain_in_recording(workspace.block());
     queue_.retain_in_recording(plan.descriptor.owner());  // It may own the code of its kernels.
+    cudnn_.check(cudnn_.set_stream, cudnn_.handle(), queue_.stream());
     return succeeds(cudnn_.execute, cudnn_.handle(), plan.descriptor.raw(), pack.raw());
   }
 

@@ -4,6 +4,7 @@
 #include <sinter/jit/system/shared_library.hpp>
 
 #include <cstddef>
+#include <cstdint>
 
 namespace sinter::runtime::cuda::driver {
 
@@ -14,15 +15,20 @@ enum class Result : int {
   out_of_memory = 2,
   stub_library = 34,
   no_device = 100,
+  invalid_context = 201,
+  invalid_handle = 400,
   illegal_address = 700,
   misaligned_address = 716,
   launch_failed = 719,
 };
 enum class Attribute : int { multiprocessor_count = 16, capability_major = 75, capability_minor = 76 };
 enum class CaptureMode : int { relaxed = 2 };
+enum class CaptureStatus : int { none = 0 };
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_default = 0, event_disable_timing = 2;
+/// As a handle: another stream in each thread.
+inline constexpr std::uintptr_t stream_per_thread = 2;
 
 using Device = int;
 using Address = unsigned long long;
@@ -61,6 +67,7 @@ struct Api {
 
   Function<Result(Stream*, unsigned)> stream_create{library, "cuStreamCreate"};
   Function<Result(Stream)> stream_synchronize{library, "cuStreamSynchronize"};
+  Function<Result(Stream, Event, unsigned)> stream_wait_event{library, "cuStreamWaitEvent"};
   Function<Result(Event*, unsigned)> event_create{library, "cuEventCreate"};
   Function<Result(Event, Stream)> event_record{library, "cuEventRecord"};
   Function<Result(Event)> event_synchronize{library, "cuEventSynchronize"};
@@ -75,6 +82,7 @@ struct Api {
       launch_kernel{library, "cuLaunchKernel"};
 
   Function<Result(Stream, CaptureMode)> stream_begin_capture{library, "cuStreamBeginCapture_v2"};
+  Function<Result(Stream, CaptureStatus*)> stream_is_capturing{library, "cuStreamIsCapturing"};
   Function<Result(Stream, Graph*)> stream_end_capture{library, "cuStreamEndCapture"};
   Function<Result(GraphExec*, Graph, unsigned long long)> graph_instantiate{library,
                                                                             "cuGraphInstantiateWithFlags"};

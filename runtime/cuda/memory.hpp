@@ -17,7 +17,7 @@ class DeviceMemory final : public MemorySource {
       : driver_(driver), queue_(queue), ordinal_(ordinal) {}
 
   void* acquire(std::size_t capacity) override {
-    queue_.enter();
+    queue_.enter_context();
     driver::Address block = 0;
     const driver::Result result = driver_.mem_alloc(&block, capacity);
     if (result == driver::Result::out_of_memory) return nullptr;
@@ -30,12 +30,13 @@ class DeviceMemory final : public MemorySource {
   }
 
   void annotate(void* block, std::size_t /*capacity*/, std::size_t live_bytes) noexcept override {
-    if (annotate_ != nullptr && !driver_.inherited())
-      annotate_(driver::address_of(block), live_bytes, queue_.stream());
+    if (annotate_ == nullptr || driver_.inherited()) return;
+    queue_.with_stream(
+        [&](driver::Stream stream) { annotate_(driver::address_of(block), live_bytes, stream); });
   }
 
   std::string describe() override {
-    queue_.enter();
+    queue_.enter_context();
     std::size_t free = 0, total = 0;
     driver_.check(driver_.mem_get_info, &free, &total);
     return ir::text("memory on cuda:", ordinal_, " (", free, " of ", total, " bytes free)");

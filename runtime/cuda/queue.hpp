@@ -1,12 +1,14 @@
-// A GPU's primary context and the one stream that all our work goes through.
+// A GPU's primary context and the one queue that all our work goes through.
 #pragma once
 
 #include <sinter/ir/error.hpp>
 #include <sinter/runtime/backend.hpp>
 #include <sinter/runtime/cuda/driver.hpp>
+#include <sinter/runtime/cuda/stream_binding.hpp>
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -17,24 +19,83 @@ namespace sinter::runtime::cuda {
 
 using Microseconds = std::chrono::duration<double, std::micro>;
 
+/// The queue runs on a stream of its own, or on the one that the issuing thread has bound. A stream that
+/// takes over first waits for the last. So all work stays in one order, on which reusing memory and
+/// workspaces rests.
 class Queue {
  public:
   /// The primary context is the one that other CUDA libraries in the process use too.
   Queue(const Driver& driver, driver::Device device) : driver_(driver) {
     driver_.check(driver_.primary_context_retain, &context_, device);
-    enter();
-    driver_.check(driver_.stream_create, &stream_, driver::stream_non_blocking);
+    enter_context();
+    driver_.check(driver_.stream_create, &own_stream_, driver::stream_non_blocking);
+    stream_ = own_stream_;
   }
 
-  [[nodiscard]] driver::Stream stream() const { return stream_; }
+  /// It changes, so ask after each `enter`. Graphs are captured on our own: the null stream cannot be, and
+  /// other threads may be using the program's.
+  [[nodiscard]] driver::Stream stream() const { return capturing_ ? own_stream_ : stream_; }
+
+  /// For threads that are not issuing work. The stream stays valid until `use` returns.
+  void with_stream(const std::function<void(driver::Stream)>& use) {
+    const std::lock_guard lock(mutex_);
+    use(stream_);
+  }
 
   [[nodiscard]] bool is_capturing() const { return capturing_; }
 
   /// Makes our context current on this thread. Needed before every call to the driver or a library, since
   /// the program may have chosen another context in between.
-  void enter() const {
+  void enter_context() const {
     driver_.require_usable();
     driver_.check(driver_.context_set_current, context_);
+  }
+
+  /// Needed before issuing work, which one thread does at a time. Also moves to this thread's stream.
+  void enter() {
+    enter_context();
+    driver_.check_result(follow_thread(), "moving to another stream");
+  }
+
+  /// Throws unless work can be issued on a stream of the host program.
+  void require_fit(driver::Stream stream) {
+    if (reinterpret_cast<std::uintptr_t>(stream) == driver::stream_per_thread) {
+      throw DeviceError(
+          "other threads could not wait for cudaStreamPerThread. Give a stream from cudaStreamCreate.");
+    }
+    enter_context();
+    driver::CaptureStatus status{};
+    driver::Result result = driver_.stream_is_capturing(stream, &status);
+    if (result == driver::Result::success && status != driver::CaptureStatus::none) {
+      throw DeviceError(
+          "the stream is being captured, and Sinter must allocate and wait. End the capture: compile() makes "
+          "graphs of its own.");
+    }
+    const std::lock_guard lock(mutex_);
+    if (result == driver::Result::success) result = mark(stream);
+    if (result == driver::Result::invalid_handle || result == driver::Result::invalid_context)
+      throw DeviceError(
+          "the stream is not one of this GPU's primary context. Name the device that it was made on.");
+    driver_.check_result(result, "using the stream");
+  }
+
+  /// Moves to this thread's stream, even if ordering it fails: the last may be about to be destroyed.
+  driver::Result follow_thread() noexcept {
+    const StreamBinding* binding = StreamBinding::find(*this);
+    const driver::Stream wanted = binding != nullptr ? binding->stream : own_stream_;
+    if (wanted == stream_) return driver::Result::success;
+    const std::lock_guard lock(mutex_);
+    const driver::Stream last = std::exchange(stream_, wanted);
+    return wait_on_device(last);
+  }
+
+  /// Puts all later work behind what `other` holds now. Callable from any thread.
+  void wait_for(driver::Stream other) noexcept {
+    if (!try_enter()) return;
+    const std::lock_guard lock(mutex_);
+    if (other == stream_) return;
+    // A stream that is being captured cannot wait for what lies outside.
+    capturing_&& stream_ == own_stream_ ? driver_.stream_synchronize(other) : wait_on_device(other);
   }
 
   /// For destructors: false in a forked child, and once the driver has shut down at exit.
@@ -43,7 +104,7 @@ class Queue {
   }
 
   /// As `enter`, for an `action` that a graph cannot replay.
-  void enter_outside_capture(const char* action) const {
+  void enter_outside_capture(const char* action) {
     enter();
     if (capturing_)
       throw DeviceError(ir::text("cannot ", action, " while recording. Do it before or after."));
@@ -109,7 +170,7 @@ class Queue {
 
   class GraphRecording final : public Recording {
    public:
-    GraphRecording(const Queue& queue, driver::GraphExec executable, Resources resources)
+    GraphRecording(Queue& queue, driver::GraphExec executable, Resources resources)
         : queue_(queue), executable_(executable), resources_(std::move(resources)) {}
     GraphRecording(const GraphRecording&) = delete;
     GraphRecording& operator=(const GraphRecording&) = delete;
@@ -125,23 +186,37 @@ class Queue {
     }
 
    private:
-    const Queue& queue_;
+    Queue& queue_;
     driver::GraphExec executable_;
     Resources resources_;
   };
+
+  // These two need `mutex_`.
+
+  driver::Result mark(driver::Stream stream) {
+    const driver::Result made = handover_ != nullptr
+                                    ? driver::Result::success
+                                    : driver_.event_create(&handover_, driver::event_disable_timing);
+    return made != driver::Result::success ? made : driver_.event_record(handover_, stream);
+  }
+
+  driver::Result wait_on_device(driver::Stream other) {
+    const driver::Result marked = mark(other);
+    return marked != driver::Result::success ? marked : driver_.stream_wait_event(stream_, handover_, 0U);
+  }
 
   void begin_capture() {
     enter_outside_capture("start a recording");
     const std::lock_guard lock(mutex_);
     // The other modes forbid allocation during the capture, to this thread or to all.
-    driver_.check(driver_.stream_begin_capture, stream_, driver::CaptureMode::relaxed);
+    driver_.check(driver_.stream_begin_capture, own_stream_, driver::CaptureMode::relaxed);
     capturing_ = true;
   }
 
   driver::Result end_capture(driver::Graph& graph) {
     driver_.context_set_current(context_);
     std::unique_lock lock(mutex_);
-    const driver::Result result = driver_.stream_end_capture(stream_, &graph);
+    const driver::Result result = driver_.stream_end_capture(own_stream_, &graph);
     capturing_ = false;
     std::vector<std::function<void()>> releases = std::exchange(postponed_, {});
     lock.unlock();
@@ -151,11 +226,13 @@ class Queue {
 
   const Driver& driver_;
   driver::Context context_ = nullptr;
-  driver::Stream stream_ = nullptr;
-  driver::Event started_ = nullptr, finished_ = nullptr;
+  driver::Stream own_stream_ = nullptr;
+  driver::Stream stream_ = nullptr;  // That of the latest work. Changing it needs `mutex_`.
+  driver::Event started_ = nullptr, finished_ = nullptr, handover_ = nullptr;
   Resources retained_;
 
-  std::mutex mutex_;  // Keeps a capture from starting or ending in the middle of `dispose`.
+  std::mutex mutex_;  // Keeps a capture from starting or ending, and the stream from changing, in the middle
+                      // of `dispose`.
   std::atomic<bool> capturing_ = false;
   std::vector<std::function<void()>> postponed_;
 };

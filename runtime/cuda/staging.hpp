@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/runtime/cuda/driver.hpp>
+#include <sinter/runtime/cuda/queue.hpp>
 
 #include <algorithm>
 #include <array>
@@ -18,14 +19,14 @@ class StagingRing {
   static constexpr std::size_t segment_bytes = std::size_t{2} << 20;
   static constexpr std::size_t segment_count = 8;
 
-  StagingRing(const Driver& driver, driver::Stream stream) : driver_(driver), stream_(stream) {}
+  StagingRing(const Driver& driver, const Queue& queue) : driver_(driver), queue_(queue) {}
 
   void upload(driver::Address device, const char* host, std::size_t bytes) {
     while (bytes > 0) {
       const std::size_t piece = std::min(bytes, segment_bytes);
       void* staged = reserve(piece);
       std::memcpy(staged, host, piece);
-      driver_.check(driver_.copy_to_device, device, staged, piece, stream_);
+      driver_.check(driver_.copy_to_device, device, staged, piece, queue_.stream());
       device += piece;
       host += piece;
       bytes -= piece;
@@ -53,7 +54,7 @@ class StagingRing {
     Segment& full = segments_[current_];
     if (full.copied == nullptr)
       driver_.check(driver_.event_create, &full.copied, driver::event_disable_timing);
-    driver_.check(driver_.event_record, full.copied, stream_);
+    driver_.check(driver_.event_record, full.copied, queue_.stream());
 
     const std::size_t next = (current_ + 1) % segment_count;
     if (segments_[next].copied != nullptr) driver_.check(driver_.event_synchronize, segments_[next].copied);
@@ -62,7 +63,7 @@ class StagingRing {
   }
 
   const Driver& driver_;
-  driver::Stream stream_;
+  const Queue& queue_;
   std::array<Segment, segment_count> segments_;  // Each is made when the ring first reaches it.
   std::size_t current_ = 0, used_ = 0;
 };

@@ -42,6 +42,11 @@ void check_traffic(const std::string& name, const Shape& first, const Shape& sec
                 bounds);
 }
 
+/// An elementwise function of one tensor of halves, or one that works along its rows.
+bench::Prepared of_halves(const Tensor<bfloat16>& y) {
+  return {[y](int /*repeats*/) { eval(y); }, 4 * y.size()};
+}
+
 bench::Prepared softmax_rows(std::int64_t rows, std::int64_t width) {
   const Tensor<> y = softmax(noise({rows, width}), -1);
   return {[y](int /*repeats*/) { eval(y); }, 8 * y.size()};
@@ -77,6 +82,14 @@ TEST_SUITE("traffic") {
                     {.traffic = width > 40960 ? 1.51 : 1.1});
     }
     check_traffic("softmax 131072, 4 rows", softmax_rows(4, 131072), {.launches = 3, .traffic = 1.51});
+  }
+
+  TEST_CASE("halves move 128 bits at a time too") {
+    check_traffic("gelu in bfloat16, 100,003 elements", of_halves(gelu(noise<bfloat16>({100003}))));
+    for (const std::int64_t width : {33, 1024, 4099}) {
+      check_traffic("softmax in bfloat16, " + std::to_string(width),
+                    of_halves(softmax(noise<bfloat16>({65536 / width, width}), -1)));
+    }
   }
 
   TEST_CASE("odd sizes, transposes and columns") {

@@ -59,6 +59,14 @@ TEST_SUITE("routes") {
     }
   }
 
+  TEST_CASE("halves, eight to a thread where they can be") {
+    for (const Shape& shape : {Shape{301, 33}, {41, 132}, {41, 129}, {9, 1024}}) {
+      CAPTURE(shape);
+      check_against_reference([&] { return on_rows<float16>(shape[0], shape[1]); }, 0x1p-10);
+    }
+    check_against_reference([] { return transposed<bfloat16>(36, 100); }, 0x1p-7);
+  }
+
   TEST_CASE("tiles, whole and cut") {
     for (const Shape& shape : {Shape{64, 32}, {36, 100}, {33, 47}}) {
       CAPTURE(shape);

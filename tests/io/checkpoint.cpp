@@ -57,6 +57,26 @@ std::string refusal_of(const fs::path& path, Parts&... parts) {
 
 }  // namespace
 
+TEST_CASE("a checkpoint holds half parameters, their optimizer's float state, and the loss scale") {
+  const Scratch scratch;
+  struct Run {
+    Parameter<bfloat16> w{ones<bfloat16>({})};
+    optim::SGD sgd{w, {.lr = 0.5, .momentum = 0.5}};
+    optim::LossScaler<> scaler{{.initial_scale = 8, .growth_interval = 2}};
+
+    void step() {
+      scaler.step(sgd, scaler.value_and_grad(w, [&] { return w * 0.5; }).second);
+    }
+  } first, second;
+  for (int i = 0; i < 3; ++i) first.step();
+  save(scratch / "run", first.w, first.sgd, first.scaler);
+  CHECK(load_safetensors(scratch / "run").dtype("optimizer.momentum_buffer") == "float32");
+  load(scratch / "run", second.w, second.sgd, second.scaler);
+  second.step();
+  CHECK(second.w.item() == 1 - (0.5 + 0.75 + 0.875 + 0.9375) / 2);
+  CHECK(second.scaler.scale().item() == 32);
+}
+
 TEST_CASE("every element type comes back exactly, and aligned in the file") {
   const Scratch scratch;
   constexpr float infinity = std::numeric_limits<float>::infinity();

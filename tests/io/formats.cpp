@@ -171,6 +171,27 @@ TEST_CASE("every stored type converts to the one asked for, or is refused") {
   for (const auto& [name, kind] : arrays) check_mentions(refusal_to_get<float>(refused, name), {name, kind});
 }
 
+TEST_CASE("halves are read and written as they are") {
+  const Scratch scratch;
+  const Safetensors theirs = load_safetensors(fixtures / "types.safetensors");
+  const Tensor brain = theirs.get<bfloat16>("bfloat16");
+  const Tensor half = load_npz(fixtures / "types.npz").get<float16>("float16");
+  save_safetensors(scratch / "halves", {{"bfloat16", brain}, {"float16", half}});
+  save_npy(scratch / "half.npy", half);
+  const Safetensors ours = load_safetensors(scratch / "halves");
+  for (const char* name : {"bfloat16", "float16"}) {
+    CHECK(ours.dtype(name) == name);
+    CHECK(detail::encode(ours.get(name).handle()) == detail::encode(theirs.get(name).handle()));
+  }
+  CHECK(read_file(scratch / "half.npy").find("'<f2'") != std::string::npos);
+  CHECK(load_npy<bfloat16>(scratch / "half.npy").to_vector()[1] == 65536);  // From 65504.
+  CHECK(std::isinf(theirs.get<float16>("bfloat16").to_vector()[1]));
+  check_mentions(message_of<IoError>([&] { save_npy(scratch / "brain.npy", brain); }),
+                 {"NumPy has no bfloat16"});
+  CHECK_THROWS_AS(save_npz(scratch / "brain.npz", {{"x", brain}}), IoError);
+  CHECK(scratch.entries() == 2);
+}
+
 TEST_CASE("tensors that are large enough to be mapped come back, unaligned or not") {
   const Scratch scratch;
   const Tensor<> ramp = load_npz(fixtures / "compressed.npz").get("ramp");

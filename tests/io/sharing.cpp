@@ -133,6 +133,17 @@ TEST_CASE("to_dlpack describes a tensor in DLPack's terms, and from_dlpack takes
   CHECK(from_dlpack(to_dlpack(zeros({0, 3}))).shape() == Shape{0, 3});
 }
 
+TEST_CASE("halves are wrapped, and have DLPack's codes") {
+  const std::uint16_t bits[] = {0x3c00, 0x4100};
+  DLManagedTensor* half = to_dlpack(wrap(reinterpret_cast<const float16*>(bits), {2}));
+  DLManagedTensor* brain = to_dlpack(wrap(reinterpret_cast<const bfloat16*>(bits) + 1, {}));
+  CHECK(Longs{half->dl_tensor.dtype.code, half->dl_tensor.dtype.bits, brain->dl_tensor.dtype.code} ==
+        Longs{kDLFloat, 16, kDLBfloat});
+  check_mentions(message_of<Error>([&] { from_dlpack<float16>(brain); }), {"bfloat16, not float16"});
+  CHECK(host_span(from_dlpack<float16>(half))[1] == 2.5);
+  CHECK(from_dlpack<bfloat16>(brain).item() == 8);
+}
+
 TEST_CASE("a versioned tensor is read-only, and a later major version is refused") {
   auto* managed = to_dlpack<DLManagedTensorVersioned>(tensor<float>({1, 2}));
   CHECK(managed->flags == 1);

@@ -36,7 +36,7 @@ else()
 endif()
 
 # This one is a user's program.
-add_executable(platform-cuda-training cuda_training.cpp)
+add_executable(platform-cuda-training cuda_streams.cpp cuda_training.cpp)
 target_link_libraries(platform-cuda-training PRIVATE sinter::compiled platform-doctest)
 sinter_add_cuda_test(NAME platform.training.cuda COMMAND platform-cuda-training)
 set_property(TEST platform.cuda platform.training.cuda APPEND PROPERTY ENVIRONMENT SINTER_SIM=devices=2)

@@ -144,6 +144,41 @@ TEST_CASE("a product takes its bias along, and one with a vector needs no librar
   }
 }
 
+TEST_CASE("a step in mixed precision is one graph too, whether or not it is skipped") {
+  Parameter weight(tensor(waves(64, 1), {8, 8}));
+  optim::SGD optimizer(weight, {.lr = 0.01});
+  optim::LossScaler scaler({.growth_interval = 1});
+  const auto step = compile([&](const Tensor<>& x) {
+    const auto loss = autocast(Precision::float16, [&] { return mean(square(matmul(x, weight))); });
+    scaler.step(optimizer, scaler.value_and_grad(weight, loss).second);
+  });
+  const Tensor<> x = tensor(waves(64, 2), {8, 8});
+  const auto take_steps = [&] {
+    for (int i = 0; i < counted_steps; ++i) step(x);
+  };
+  take_steps();
+  const std::int64_t skipped = scaler.skipped_steps().item(), products = stats().library_calls;
+  const Simulator simulator;
+  if (simulator) {
+    const auto count_graphs = [&] {
+      CHECK(simulator.count_during("cuGraphLaunch", take_steps) == counted_steps);
+    };
+    CHECK(simulator.count_during("cuStreamSynchronize", count_graphs) == 0);
+  } else {
+    take_steps();
+  }
+  CHECK(stats().library_calls - products == 2 * counted_steps);
+  CHECK(scaler.skipped_steps().item() > skipped);
+}
+
+TEST_CASE("a product of halves takes its bias along") {
+  const Tensor x = tensor<bfloat16>({{256, 1}, {1, 2}}), one = tensor<bfloat16>({{1, 1}, {1, 1}});
+  const std::int64_t launches = stats().launches;
+  // Had the product been rounded before the sum, 257 would have become 256.
+  CHECK((matmul(x, one) + tensor<bfloat16>({1, -2})).to_vector() == std::vector<bfloat16>{258, 255, 4, 1});
+  CHECK(stats().launches == launches);
+}
+
 TEST_CASE("threads train at once, on one GPU and on several") {
   const Habits habits{.keeps_losses = true, .drops_out = false};  // Threads would race for random numbers.
   const Run expected = train(Device::reference(), habits);

@@ -52,6 +52,7 @@ STANDS_FOR(driver::Result, CUresult);
 STANDS_FOR(driver::Attribute, CUdevice_attribute);
 STANDS_FOR(driver::CaptureMode, CUstreamCaptureMode);
 STANDS_FOR(driver::Context, CUcontext);
+STANDS_FOR(driver::CaptureStatus, CUstreamCaptureStatus);
 STANDS_FOR(driver::Stream, CUstream);
 STANDS_FOR(driver::Event, CUevent);
 STANDS_FOR(driver::Module, CUmodule);
@@ -139,6 +140,7 @@ TEST_CASE_FIXTURE(Table<driver::Api>, "driver functions") {
   CHECK_FUNCTION(copy_on_device, cuMemcpyDtoDAsync);
   CHECK_FUNCTION(stream_create, cuStreamCreate);
   CHECK_FUNCTION(stream_synchronize, cuStreamSynchronize);
+  CHECK_FUNCTION(stream_wait_event, cuStreamWaitEvent);
   CHECK_FUNCTION(event_create, cuEventCreate);
   CHECK_FUNCTION(event_record, cuEventRecord);
   CHECK_FUNCTION(event_synchronize, cuEventSynchronize);
@@ -148,6 +150,7 @@ TEST_CASE_FIXTURE(Table<driver::Api>, "driver functions") {
   CHECK_FUNCTION(module_get_function, cuModuleGetFunction);
   CHECK_FUNCTION(launch_kernel, cuLaunchKernel);
   CHECK_FUNCTION(stream_begin_capture, cuStreamBeginCapture);
+  CHECK_FUNCTION(stream_is_capturing, cuStreamIsCapturing);
   CHECK_FUNCTION(stream_end_capture, cuStreamEndCapture);
   CHECK_FUNCTION(graph_instantiate, cuGraphInstantiate);
   CHECK_FUNCTION(graph_launch, cuGraphLaunch);
@@ -193,6 +196,8 @@ TEST_CASE("constants") {
   CHECK(same_value(driver::Result::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY));
   CHECK(same_value(driver::Result::stub_library, CUDA_ERROR_STUB_LIBRARY));
   CHECK(same_value(driver::Result::no_device, CUDA_ERROR_NO_DEVICE));
+  CHECK(same_value(driver::Result::invalid_context, CUDA_ERROR_INVALID_CONTEXT));
+  CHECK(same_value(driver::Result::invalid_handle, CUDA_ERROR_INVALID_HANDLE));
   CHECK(same_value(driver::Result::illegal_address, CUDA_ERROR_ILLEGAL_ADDRESS));
   CHECK(same_value(driver::Result::misaligned_address, CUDA_ERROR_MISALIGNED_ADDRESS));
   CHECK(same_value(driver::Result::launch_failed, CUDA_ERROR_LAUNCH_FAILED));
@@ -200,6 +205,8 @@ TEST_CASE("constants") {
   CHECK(same_value(driver::Attribute::capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
   CHECK(same_value(driver::Attribute::capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
   CHECK(same_value(driver::CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
+  CHECK(same_value(driver::CaptureStatus::none, CU_STREAM_CAPTURE_STATUS_NONE));
+  CHECK(driver::stream_per_thread == reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
   CHECK(same_value(driver::stream_non_blocking, CU_STREAM_NON_BLOCKING));
   CHECK(same_value(driver::event_default, CU_EVENT_DEFAULT));
   CHECK(same_value(driver::event_disable_timing, CU_EVENT_DISABLE_TIMING));

@@ -14,7 +14,8 @@ void sinter_sim_annotate(CUdeviceptr block, std::size_t live_bytes, CUstream han
     if (live_bytes > region.size) {
       fail(CUDA_ERROR_INVALID_VALUE, live_bytes, " bytes do not fit in a block of ", region.size);
     }
-    Stream& stream = handle ? *driver.streams[handle] : *driver.device(region.device).null_stream;
+    const bool is_null = !handle || handle == CU_STREAM_LEGACY;
+    Stream& stream = is_null ? *driver.device(region.device).null_stream : *driver.streams[handle];
     const Work renew = [&region, live_bytes] {
       if (!region.is_freed()) region.renew(live_bytes);
     };

@@ -280,7 +280,6 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     if (workspace_bytes > 0) check_pointer("the workspace", scratch, full_alignment);
 
     Stream& stream = driver.stream(stream_handle);
-    if (problem.element_bytes == 2) ++driver.counts["cuBLASLt half product"];
     const bool is_slow = algorithm.workspace_bytes > 0;
     if (is_slow) ++driver.counts["cuBLASLt slow algorithm"];
     driver.submit(stream, [=, &driver, &memory = driver.memory, device = stream.device] {
