@@ -2,6 +2,7 @@
 // formula; the runtime runs the same code for higher orders and for compiled functions.
 #pragma once
 
+#include <sinter/autodiff/attention.hpp>
 #include <sinter/autodiff/pullbacks.hpp>
 #include <sinter/autodiff/simplify.hpp>
 #include <sinter/autodiff/slopes.hpp>

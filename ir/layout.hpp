@@ -4,7 +4,9 @@
 #include <sinter/ir/shape.hpp>
 
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
+#include <utility>
 
 namespace sinter::ir {
 
@@ -69,6 +71,22 @@ struct Layout {
     for (int axis = shape.rank() - 1; axis >= 0; --axis) {
       if (shape[axis] != 1) layout.strides[axis] = stride;
       stride *= shape[axis];
+    }
+    return layout;
+  }
+
+  /// No gaps, the last axis innermost, and the others in the order of `model`, where 0 is outermost.
+  static Layout rows_like(const Shape& shape, const Ints& model) {
+    const auto place = [&](int axis) {
+      return axis + 1 == shape.rank()
+                 ? std::pair(std::uint64_t{0}, -axis)
+                 : std::pair(static_cast<std::uint64_t>(std::abs(model[axis])) - 1, -axis);
+    };
+    Layout layout{0, Ints::filled(shape.rank(), 1)};
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      for (int other = 0; other < shape.rank(); ++other)
+        layout.strides[axis] *= place(other) < place(axis) ? shape[other] : 1;
+      if (shape[axis] == 1) layout.strides[axis] = 0;
     }
     return layout;
   }

@@ -34,6 +34,10 @@ struct Instruction {
     return is<PickAtMaxima>() || is<AddAtMaxima>() || is<AveragePool>() || is<AverageUnpool>();
   }
 
+  [[nodiscard]] constexpr bool attends() const {
+    return op >= id_of<attention::Pairs> && op <= id_of<attention::ScoreGradient>;
+  }
+
   /// The operands whose data, and not only whose shape, this instruction needs.
   [[nodiscard]] constexpr std::span<const int> read_operands() const {
     int count = 0;

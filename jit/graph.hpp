@@ -26,6 +26,8 @@ struct Node {
     reduce,       ///< `op` over `axes`, which stay at extent 1.
     product,      ///< (batch, m, k) x (batch, k, n), by a library.
     convolution,  ///< `convolution`, of operands that are laid out as its library or kernel wants them.
+    attention,    ///< A pass, in `shape[0]` shares, causal if `index` is 1. Its results follow it at once.
+    result,       ///< Number `index` of those that its operand makes.
     gather,       ///< See `ir::Gather`; along axis `index`.
     scatter,      ///< See `ir::ScatterAdd`; along axis `index`.
     put,          ///< See `ir::Put`; along axis `index`.

@@ -3,12 +3,14 @@
 
 #include <sinter/ir/infer.hpp>
 #include <sinter/jit/arrange.hpp>
+#include <sinter/jit/lower_attention.hpp>
 #include <sinter/jit/lower_convolution.hpp>
 #include <sinter/jit/lower_pooling.hpp>
 #include <sinter/jit/lower_precision.hpp>
 #include <sinter/jit/lower_product.hpp>
 #include <sinter/jit/lower_scan.hpp>
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -39,6 +41,7 @@ class Lowering {
     const ir::Instruction& instruction = program_[id];
     const Shape& shape = shapes_.shape(id);
     if (shape.elements() == 0) return graph_.filled(0, instruction.dtype, shape);
+    if (const std::optional<int> fused = attention(id)) return *fused;
 
     ir::Ids operands;
     for (const int operand : instruction.read_operands()) operands.push_back(nodes_[operand]);
@@ -177,6 +180,24 @@ class Lowering {
     }
     const Pass pass = op.is<ir::Convolve>() ? Pass::forward : Pass::input_gradient;
     return arranger_.channels_first(std::move(lowering).run(pass, images, operands[1]), shape, sliding);
+  }
+
+  /// The result of a fused kernel, if the instruction is a note that one can make it.
+  std::optional<int> attention(int id) {
+    const std::optional<AttentionNote> note = AttentionNote::at(program_, id);
+    if (!note) return std::nullopt;
+    // Only a GPU's kernels convert halves as they load them.
+    const DType dtype = target_.kind == Target::Kind::cpu ? ir::widened(note->dtype) : note->dtype;
+    ir::Ids operands;
+    for (const int operand : note->operands) {
+      const int x = nodes_[operand];
+      const bool has_dtype = ir::is_floating(graph_[x].dtype) && !graph_[x].shape.empty() &&
+                             operands.size() != Attention::statistics;
+      operands.push_back(has_dtype ? precision_.cast(x, dtype) : x);
+    }
+    const std::optional<int> result = AttentionLowering(graph_, *note, operands, target_).run();
+    if (!result) return std::nullopt;
+    return precision_.cast(graph_.reshape(*result, shapes_.shape(id)), program_[id].dtype);
   }
 
   int pooling(const ir::Instruction& op, const ir::Sliding& sliding, const Shape& shape, ir::Ids operands) {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <sinter/ir/infer.hpp>
+#include <sinter/jit/cpu/attention.hpp>
 #include <sinter/jit/cpu/codegen.hpp>
 #include <sinter/jit/cpu/convolution.hpp>
 #include <sinter/jit/cpu/entry.hpp>
+#include <sinter/jit/cuda/attention.hpp>
 #include <sinter/jit/cuda/codegen.hpp>
 #include <sinter/jit/cuda/entry.hpp>
 #include <sinter/jit/epilogue.hpp>
@@ -28,6 +30,15 @@ inline Step call_of(Stage stage, const Target& target) {
   const auto* convolution = std::get_if<Convolution>(&*stage.call);
   if (convolution == nullptr || target.kind != Target::Kind::cpu) return step;
   return cpu::ConvolutionGenerator(*convolution, target).run(std::move(step.arguments));
+}
+
+inline std::vector<Step> steps_of(const Stage& stage, const Target& target) {
+  const auto* attention = stage.call ? std::get_if<Attention>(&*stage.call) : nullptr;
+  if (attention == nullptr) return {call_of(stage, target)};
+  const std::vector<Argument> parts = parts_of(stage.kernel);
+  if (attention->is_by_library) return {{stage.call, {}, {}, parts}};
+  if (target.kind == Target::Kind::cuda) return cuda::attention_steps(*attention, parts);
+  return {cpu::attention_step(*attention, parts, target)};
 }
 
 inline std::optional<Listing> listing_of(const Stage& stage, std::span<const Buffer> buffers,
@@ -68,8 +79,11 @@ inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
     std::vector<Listing> batch;
     for (const int id : stages) {
       std::optional<Listing>& listing = listings[static_cast<std::size_t>(id)];
-      listing ? batch.push_back(std::move(*listing))
-              : plan.steps.push_back(call_of(stage_at(staged, id), target));
+      if (listing) {
+        batch.push_back(std::move(*listing));
+      } else {
+        for (Step& step : steps_of(stage_at(staged, id), target)) plan.steps.push_back(std::move(step));
+      }
     }
     if (batch.empty()) continue;
     for (Step& step : steps_of(batch, target)) plan.steps.push_back(std::move(step));

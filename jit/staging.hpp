@@ -4,6 +4,7 @@
 
 #include <sinter/jit/indexing.hpp>
 #include <sinter/jit/kernel.hpp>
+#include <sinter/jit/stage_attention.hpp>
 #include <sinter/jit/usage.hpp>
 
 #include <span>
@@ -159,6 +160,11 @@ class Staging {
         return product(id);
       case Kind::convolution:
         return convolution(node);
+      case Kind::attention:
+        return attention(node);
+      case Kind::result:
+        return loaded(node.shape,
+                      staged_.stages.back().kernel.stores[static_cast<std::size_t>(node.index)].access);
       case Kind::gather:
         return gather(node);
       case Kind::scatter:
@@ -273,13 +279,17 @@ class Staging {
     return false;
   }
 
+  [[nodiscard]] bool is_aligned(const Access& access) const {
+    return staged_.buffers[static_cast<std::size_t>(access.buffer)].is_aligned &&
+           access.layout.offset * ir::size_of(access.dtype) % 16 == 0;
+  }
+
   Kernel convolution(const Node& node) {
     Stage stage;
     for (const int x : node.operands) {
       const Access& access = in_memory(x);
-      const bool is_aligned = staged_.buffers[static_cast<std::size_t>(access.buffer)].is_aligned &&
-                              access.layout.offset * ir::size_of(access.dtype) % 16 == 0;
-      if (!access.layout.is_dense(graph_[x].shape) || (target_.kind == Target::Kind::cuda && !is_aligned))
+      if (!access.layout.is_dense(graph_[x].shape) ||
+          (target_.kind == Target::Kind::cuda && !is_aligned(access)))
         store(x);
       stage.kernel.loads.push_back(value(x).loads[0]);
     }
@@ -288,6 +298,27 @@ class Staging {
     stage.call = node.convolution;
     staged_.stages.push_back(std::move(stage));
     return loaded(node.shape, place);
+  }
+
+  Kernel attention(const Node& node) {
+    std::vector<Access> operands;
+    bool are_aligned = true;
+    for (const int x : node.operands) {
+      Kernel& own = value(x);
+      if (own.domain.empty()) {  // A number, or a constant in the place of a part that is not in use.
+        operands.push_back(own.loads.empty() ? Access{.kind = Access::Kind::number, .layout = {}}
+                                             : own.loads[0]);
+        continue;
+      }
+      const bool needs_rows = Attention::has_rows(operands.size()) && own.domain.back() > 1;
+      if (!is_only(own, Access::Kind::memory) || (needs_rows && own.loads[0].layout.strides.back() != 1))
+        own = stored_now(own, needs_rows);
+      operands.push_back(own.loads[0]);
+      are_aligned = are_aligned && is_aligned(operands.back());
+    }
+    const auto allocator = [this](const Shape& shape, DType dtype) { return allocate(shape, dtype); };
+    staged_.stages.push_back(AttentionStaging(graph_, node, operands, allocator).run(target_, are_aligned));
+    return constant({}, 0, node.dtype);
   }
 
   Kernel gather(const Node& node) {
@@ -312,14 +343,17 @@ class Staging {
     return loaded(node.shape, place);
   }
 
-  /// The value from a buffer that is filled now, with no element repeated along a broadcast axis.
-  Kernel stored_now(Kernel kernel) {
+  /// The value from a buffer that is filled now, with no element repeated along a broadcast axis. If it
+  /// `needs_rows`, the last axis is whole, and the others stay in the order of the first load.
+  Kernel stored_now(Kernel kernel, bool needs_rows = false) {
     const Shape domain = kernel.domain;
-    for (int axis = 0; axis < domain.rank(); ++axis) {
+    for (int axis = 0; axis < domain.rank() - int{needs_rows}; ++axis) {
       if (!kernel.any_access([&](const Access& access) { return access.layout.strides[axis] != 0; }))
         kernel.domain[axis] = 1;
     }
-    const Access place = allocate(kernel.domain, kernel.body[kernel.body.outputs[0]].dtype);
+    Access place = allocate(kernel.domain, kernel.body[kernel.body.outputs[0]].dtype);
+    if (needs_rows && !kernel.loads.empty())
+      place.layout = ir::Layout::rows_like(kernel.domain, kernel.loads[0].layout.strides);
     emit(std::move(kernel), {place});
     return loaded(domain, place);
   }
@@ -352,11 +386,35 @@ class Staging {
     return loaded(node.shape, place);
   }
 
+  /// The whole, if its pieces are already in their places in a buffer of the plan's own.
+  std::optional<Access> assembled_already(const Node& node) {
+    const auto is_stored = [&](int x) { return is_only(value(x), Access::Kind::memory); };
+    if (node.operands.size() < 2 || !std::all_of(node.operands.begin(), node.operands.end(), is_stored))
+      return std::nullopt;
+    const int axis = node.index;
+    Access whole = value(node.operands[0]).loads[0];
+    const std::int64_t start = node.windows[0].start[axis], distance = node.windows[1].start[axis] - start;
+    if (distance == 0 || staged_.buffers[static_cast<std::size_t>(whole.buffer)].role == Buffer::Role::given)
+      return std::nullopt;
+    whole.layout.strides[axis] =
+        (value(node.operands[1]).loads[0].layout.offset - whole.layout.offset) / distance;
+    whole.layout.offset -= start * whole.layout.strides[axis];
+    for (int i = 0; i < node.operands.size(); ++i) {
+      const Access& piece = value(node.operands[i]).loads[0];
+      if (piece.buffer != whole.buffer ||
+          piece.layout != whole.layout.through(node.windows[static_cast<std::size_t>(i)]))
+        return std::nullopt;
+    }
+    return whole;
+  }
+
   Kernel assemble(const Node& node) {
-    const Access place = allocate(node.shape, node.dtype);
     std::int64_t covered = 0;
     for (const ir::Window& window : node.windows) covered += window.shape.elements();
     const bool has_gaps = covered < node.shape.elements();
+    if (const auto whole = has_gaps ? std::nullopt : assembled_already(node))
+      return loaded(node.shape, *whole);
+    const Access place = allocate(node.shape, node.dtype);
     if (has_gaps) emit(constant(node.shape, 0, node.dtype), {place});
     for (int i = 0; i < node.operands.size(); ++i) {
       Access part = place;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sinter/ir/dtype.hpp>
+#include <sinter/jit/attention.hpp>
 
 #include <array>
 #include <compare>
@@ -47,6 +48,7 @@ struct Target {
   LazyFlag convolution_f64{};
   bool library_bf16 = false;  ///< Whether the libraries that take floats take this type too.
   bool library_f16 = false;
+  std::function<bool(const Attention&)> library_attends{};  ///< Whether a library takes this very pass.
   bool deterministic = false;  ///< Each run must give the same bits. Back ends leave this and the next unset.
   bool tf32 = false;           ///< Libraries may round float operands to TF32.
 
@@ -129,6 +131,6 @@ struct Convolution {
 };
 
 /// Work for a vendor library. Its arguments are the addresses of its operands, then that of its result.
-using LibraryCall = std::variant<Gemm, Convolution>;
+using LibraryCall = std::variant<Gemm, Convolution, Attention>;
 
 }  // namespace sinter::jit

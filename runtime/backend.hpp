@@ -86,7 +86,13 @@ class Backend {
     throw DeviceError("this device has no library for convolutions");
   }
 
+  /// Only for what `target` says that a library takes. There is an address or a number for each part.
+  virtual void attend(const jit::Attention& /*attention*/, std::span<const ir::Word> /*parts*/) {
+    throw DeviceError("this device has no library for attention");
+  }
+
   void call(const jit::LibraryCall& work, std::span<const ir::Word> arguments) {
+    if (const auto* attention = std::get_if<jit::Attention>(&work)) return attend(*attention, arguments);
     const auto address = [&](std::size_t i) { return ir::from_word<void*>(arguments[i]); };
     const auto* product = std::get_if<jit::Gemm>(&work);
     if (product != nullptr && product->has_bias)

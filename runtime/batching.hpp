@@ -151,6 +151,12 @@ class Batching {
     if (instruction.is<ir::Gather>() || instruction.is<ir::ScatterAdd>() || instruction.is<ir::Put>())
       return indexed(id);
     if (instruction.convolves()) return convolution(id);
+    if (instruction.attends()) {  // Its scalars stay scalars if they can, which is how kernels take them.
+      const auto operand = [&](int y) {
+        return shapes_.shape(y).empty() ? aligned(y, shape.rank()) : batched(y);
+      };
+      return with_operands(id, operand, instruction.slot);
+    }
     if (instruction.pools())
       return with_operands(id, [&](int operand) { return batched(operand); }, instruction.slot);
     // Every other op works along axes of its first operand.

@@ -1,6 +1,7 @@
 // Every header that defines something declared in api.hpp.
 #pragma once
 
+#include <sinter/runtime/attention.hpp>
 #include <sinter/runtime/autocast.hpp>
 #include <sinter/runtime/backward.hpp>
 #include <sinter/runtime/compiled_function.hpp>

@@ -19,6 +19,11 @@ inline std::string describe(const jit::Convolution& c) {
                   Shape{c.out_channels, c.in_channels / c.groups, c.filter[0], c.filter[1]});
 }
 
+inline std::string describe(const jit::Attention& a) {
+  return ir::text(a.is_backward ? "gradients of the " : "", a.is_causal ? "causal " : "", "attention of ",
+                  a.heads(), " x ", Shape{a.queries, a.features}, " to ", Shape{a.keys, a.outputs});
+}
+
 SINTER_DEFINITION std::string explain(const RoutineRef& statement, Values leaves,
                                       std::span<const ir::Attribute> attributes) {
   const Device device = common_device(leaves, {}).value_or(default_device());

@@ -4,6 +4,7 @@
 #include <sinter/autodiff/differentiate.hpp>
 #include <sinter/autodiff/split.hpp>
 #include <sinter/ir/expand.hpp>
+#include <sinter/jit/find_attention.hpp>
 #include <sinter/runtime/api.hpp>
 #include <sinter/runtime/lru_cache.hpp>
 
@@ -45,7 +46,7 @@ class Routine {
 
   const ir::Program& expanded() {
     const std::lock_guard lock(mutex_);
-    if (!expanded_) expanded_ = ir::expand_unless<ir::KeepNone>(program);
+    if (!expanded_) expanded_ = ir::expand_unless<ir::KeepNone>(jit::with_attention_noted(program));
     return *expanded_;
   }
 

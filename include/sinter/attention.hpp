@@ -1,12 +1,9 @@
-// Scaled dot-product attention.
+// Scaled dot-product attention, in memory that is linear in the sequences' lengths.
 #pragma once
 
-#include <sinter/manipulation.hpp>
-#include <sinter/matmul.hpp>
-#include <sinter/random.hpp>
+#include <sinter/elementwise.hpp>
+#include <sinter/runtime/attention_api.hpp>
 
-#include <cmath>
-#include <limits>
 #include <optional>
 #include <type_traits>
 
@@ -19,18 +16,12 @@ struct AttentionMask {
   AttentionMask() = default;
 
   template <TensorLike X>
-  AttentionMask(const X& x) {
-    if constexpr (std::is_same_v<ElementOf<X>, bool>) {
-      flags.emplace(x);
-    } else {
-      static_assert(std::is_same_v<ElementOf<X>, T>,
-                    "sinter: an attention mask must be bool or have the query's element type. Use cast.");
-      terms.emplace(x);
-    }
+  AttentionMask(const X& x) : value(x.handle()) {
+    static_assert(std::is_same_v<ElementOf<X>, bool> || std::is_same_v<ElementOf<X>, T>,
+                  "sinter: an attention mask must be bool or have the query's element type. Use cast<T>(x).");
   }
 
-  std::optional<Tensor<bool>> flags;
-  std::optional<Tensor<T>> terms;
+  runtime::ValueRef value;
 };
 
 }  // namespace detail
@@ -50,17 +41,10 @@ template <detail::TensorLike Q, detail::TensorLike K, detail::TensorLike V, clas
 Tensor<T> scaled_dot_product_attention(const Q& query, const K& key, const V& value,
                                        const AttentionOptions<std::type_identity_t<T>>& options = {},
                                        ir::Location at = ir::Location::here()) {
-  constexpr double hidden = -std::numeric_limits<double>::infinity();
-  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.shape().back())));
-  Tensor<T> scores = matmul(query, transpose(key, at), at) * scale;
-  if (options.mask.terms) scores = scores + *options.mask.terms;
-  if (options.mask.flags) scores = where(*options.mask.flags, scores, hidden);
-  if (options.causal)
-    scores = where(detail::diagonal_numbers(detail::call_of("attention", at), scores) <= 0, scores, hidden);
-  const Tensor<bool> is_blind = max(scores, {-1}, keepdims) == hidden;
-  Tensor<T> weights = where(is_blind, 0, softmax(where(is_blind, 0, scores), -1));
-  if (options.dropout != 0) weights = dropout(weights, options.dropout, at);
-  return matmul(weights, value, at);
+  detail::require_domain<ir::attention::Mix, decltype(detail::common_element<Q, K, V>())>();
+  return Tensor<T>(runtime::attend({query.handle(), key.handle(), value.handle(), options.mask.value,
+                                    options.dropout, options.causal, options.scale},
+                                   at));
 }
 
 }  // namespace sinter

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/nn/activations.hpp>
+#include <sinter/nn/attention.hpp>
 #include <sinter/nn/conv.hpp>
 #include <sinter/nn/dropout.hpp>
 #include <sinter/nn/embedding.hpp>

@@ -6,12 +6,7 @@
 namespace sinter::jit::cpu::convolution_source {
 
 inline constexpr std::string_view common = R"(
-#define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); ++i)
-
 typedef struct { i64 height, width; } Size;
-
-INLINE i64 least(i64 a, i64 b) { return a < b ? a : b; }
-INLINE i64 greatest(i64 a, i64 b) { return a > b ? a : b; }
 
 // Vector v of `count` neighbouring elements.
 INLINE $Tv load_part(const $T* p, int v, int count) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <sinter/jit/cpu/prelude/arithmetic.hpp>
+#include <sinter/jit/cpu/prelude/blocks.hpp>
 #include <sinter/jit/cpu/prelude/c_library.hpp>
 #include <sinter/jit/cpu/prelude/comparisons.hpp>
 #include <sinter/jit/cpu/prelude/expansion.hpp>
@@ -35,8 +36,8 @@ namespace sinter::jit::cpu {
 namespace snippets {
 
 inline constexpr std::span<const Snippet> portable_tables[] = {
-    types,        memory,     comparisons,       arithmetic, polynomials,    exponentials,    logarithms,
-    trigonometry, hyperbolic, integer_functions, lane_loops, random_numbers, half_conversions};
+    types,        memory,     comparisons,       arithmetic, polynomials,    exponentials,     logarithms,
+    trigonometry, hyperbolic, integer_functions, lane_loops, random_numbers, half_conversions, blocks};
 
 /// Definitions for an instruction set, which the preprocessor's `condition` detects.
 struct Replacements {

@@ -13,6 +13,13 @@ namespace {
 /// How a test reaches each op that has no function of its name and is part of no other op.
 const std::map<std::string_view, std::string_view> spellings{
     {"afresh", "recompute("},
+    {"attention_causal", "scaled_dot_product_attention("},
+    {"attention_dropout", "scaled_dot_product_attention("},
+    {"attention_mix", "scaled_dot_product_attention("},
+    {"attention_note", "scaled_dot_product_attention("},
+    {"attention_scores", "scaled_dot_product_attention("},
+    {"attention_statistics", "scaled_dot_product_attention("},
+    {"attention_weights", "scaled_dot_product_attention("},
     {"avg_pool", "avg_pool2d("},
     {"bitwise_and", "CHECK_INTEGERS(a & b)"},
     {"bitwise_invert", "CHECK_INTEGERS(~a)"},
