@@ -42,6 +42,9 @@ constexpr auto pullback(ir::PickAtMaxima,       Slot s, auto g, auto, auto, auto
 constexpr auto pullback(ir::AddAtMaxima,        Slot s, auto g, auto, auto, auto x)   { return op<ir::PickAtMaxima>(g, x, s); }
 constexpr auto pullback(ir::AveragePool,        Slot s, auto g, auto, auto)           { return op<ir::AverageUnpool>(g, s); }
 constexpr auto pullback(ir::AverageUnpool,      Slot s, auto g, auto, auto)           { return op<ir::AveragePool>(g, s); }
+
+constexpr auto pullback(ir::Communicate,     Slot s, auto g, auto, auto, auto) { return op<ir::CommunicateBack>(g, g, s); }
+constexpr auto pullback(ir::CommunicateBack, Slot s, auto g, auto, auto, auto) { return op<ir::Communicate>(g, g, s); }
 // clang-format on
 
 template <class Op>

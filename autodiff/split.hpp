@@ -23,15 +23,15 @@ struct Split {
   ir::Ids reached;
 };
 
-/// The values that the gradients read and that are kept rather than recomputed: matrix products and
-/// convolutions, and any output that follows one, which is in memory anyway and may spare keeping the
-/// product.
+/// The values that the gradients read and that are kept rather than recomputed: matrix products,
+/// convolutions and collectives, and any output that follows one, which is in memory anyway and may spare
+/// keeping the product.
 inline ir::Flags choose_residuals(const ir::Program& joint, const ir::Ids& outputs,
                                   const ir::Ids& gradients) {
   const ir::Flags is_forward = ir::needed_by(joint, outputs, true);
   ir::Flags follows_product, keepable;
   for (int id = 0; id < joint.size(); ++id) {
-    bool follows = ir::info(joint[id].op).is_product;
+    bool follows = ir::info(joint[id].op).is_product || joint[id].communicates();
     keepable.push_back(follows && is_forward[id]);
     for (const int operand : joint[id].read_operands()) follows = follows || follows_product[operand];
     follows_product.push_back(follows);

@@ -3,6 +3,7 @@
 
 #include <sinter/ir/ops/arithmetic.hpp>
 #include <sinter/ir/ops/attention.hpp>
+#include <sinter/ir/ops/collectives.hpp>
 #include <sinter/ir/ops/convolution.hpp>
 #include <sinter/ir/ops/custom.hpp>
 #include <sinter/ir/ops/custom_gradient.hpp>
@@ -45,7 +46,7 @@ constexpr auto operator+(boost::hana::basic_tuple<As...> /*a*/, boost::hana::bas
 inline constexpr auto registry = boost::hana::basic_tuple<Input, Constant>{} + ArithmeticOps{} + MathOps{} +
                                  TrigonometryOps{} + RoundingOps{} + IntegerOps{} + CustomOps{} + ViewOps{} +
                                  IndexingOps{} + ReductionOps{} + MatmulOps{} + RandomOps{} + ScanOps{} +
-                                 CustomGradientOps{} + ConvolutionOps{} + attention::Ops{};
+                                 CustomGradientOps{} + ConvolutionOps{} + attention::Ops{} + CollectiveOps{};
 
 inline constexpr std::size_t op_count =
     boost::hana::unpack(registry, [](auto... ops) { return sizeof...(ops); });

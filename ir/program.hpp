@@ -38,6 +38,8 @@ struct Instruction {
     return op >= id_of<attention::Pairs> && op <= id_of<attention::ScoreGradient>;
   }
 
+  [[nodiscard]] constexpr bool communicates() const { return is<Communicate>() || is<CommunicateBack>(); }
+
   /// The operands whose data, and not only whose shape, this instruction needs.
   [[nodiscard]] constexpr std::span<const int> read_operands() const {
     int count = 0;

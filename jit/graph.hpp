@@ -31,6 +31,8 @@ struct Node {
     gather,       ///< See `ir::Gather`; along axis `index`.
     scatter,      ///< See `ir::ScatterAdd`; along axis `index`.
     put,          ///< See `ir::Put`; along axis `index`.
+    collective,   ///< `collective`, which runs even if nothing uses it. `index` keeps it apart from every
+                  ///< other.
     assemble,     ///< Each operand in its window, disjoint along axis `index`; zeros elsewhere.
   };
 
@@ -45,6 +47,7 @@ struct Node {
   Argument number{};
   double constant = 0;
   Convolution convolution{};
+  ir::Collective collective{};
   bool is_pinned = false;
 
   [[nodiscard]] bool is_view() const {

@@ -118,6 +118,15 @@ class Lowering {
       return lower_product(graph_, operands[0], operands[1], shape, target_);
     if (instruction.convolves()) return convolution(instruction, call, shape, operands);
     if (instruction.pools()) return pooling(instruction, ir::Sliding::of(call), shape, operands);
+    if (instruction.communicates()) {
+      return graph_.add(
+          {.kind = Node::Kind::collective,
+           .dtype = dtype,
+           .shape = shape,
+           .operands = {operands[0]},
+           .index = id,
+           .collective = ir::Collective::of(call, dtype, instruction.is<ir::CommunicateBack>())});
+    }
     if (instruction.is<ir::Commit>()) return graph_.add({Node::Kind::commit, dtype, shape, operands});
     if (instruction.is<ir::Afresh>()) return arranger_.afresh(operands[0], id);
     if (instruction.is<ir::Cumsum>() || instruction.is<ir::Cumprod>()) {

@@ -14,6 +14,7 @@
 #include <sinter/jit/lower.hpp>
 #include <sinter/jit/memory.hpp>
 #include <sinter/jit/ordered_scatter.hpp>
+#include <sinter/jit/overlap.hpp>
 
 #include <optional>
 #include <span>
@@ -62,6 +63,7 @@ inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
   Staged staged = Staging(graph, inputs, target).run();
   Fuser(staged, target).run();
   if (target.kind == Target::Kind::cuda) fold_biases(staged);
+  overlap_transfers(staged);
   drop_needless_copies(staged);
 
   Plan plan;

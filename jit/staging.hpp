@@ -171,6 +171,8 @@ class Staging {
         return scatter(node);
       case Kind::put:
         return put(id);
+      case Kind::collective:
+        return collective(node);
       case Kind::assemble:
         break;
     }
@@ -321,6 +323,24 @@ class Staging {
     return constant({}, 0, node.dtype);
   }
 
+  /// All ranks must start their collectives in one order, however their kernels fuse. So each start follows
+  /// the last in writing to a buffer that holds nothing.
+  Kernel collective(const Node& node) {
+    const int x = node.operands[0];
+    if (!in_memory(x).layout.is_dense(graph_[x].shape)) store(x);
+    if (turns_.buffer == none) turns_ = allocate({}, DType::u8);
+    const Access place = allocate(node.shape, node.dtype);
+    const auto add = [&](bool is_start, std::vector<Store> stores) {
+      Stage& stage = staged_.stages.emplace_back();
+      stage.kernel.loads = {value(x).loads[0]};
+      stage.kernel.stores = std::move(stores);
+      stage.call = Transfer{node.collective, is_start};
+    };
+    add(true, {{place}, {turns_, Store::Kind::over_zeros}});
+    add(false, {{place, Store::Kind::over_zeros}});
+    return loaded(node.shape, place);
+  }
+
   Kernel gather(const Node& node) {
     Indexing indexing(in_memory(node.operands[0]), node.index, value(node.operands[1]), node.shape);
     indexing.make_positions_strides();
@@ -430,6 +450,7 @@ class Staging {
   std::vector<Usage> usage_;
   std::vector<Kernel> values_;  // By node: how to compute it from what is in memory.
   Staged staged_;
+  Access turns_;
 };
 
 }  // namespace sinter::jit

@@ -3,12 +3,14 @@
 #pragma once
 
 #include <sinter/ir/dtype.hpp>
+#include <sinter/ir/ops/collectives.hpp>
 #include <sinter/jit/attention.hpp>
 
 #include <array>
 #include <compare>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -130,7 +132,17 @@ struct Convolution {
   auto operator<=>(const Convolution&) const = default;
 };
 
+/// The start or the end of a collective on a dense operand. Other work may come between the two.
+struct Transfer {
+  ir::Collective collective;
+  bool is_start = true;
+};
+
 /// Work for a vendor library. Its arguments are the addresses of its operands, then that of its result.
-using LibraryCall = std::variant<Gemm, Convolution, Attention>;
+using LibraryCall = std::variant<Gemm, Convolution, Attention, Transfer>;
+
+inline const Transfer* transfer_in(const std::optional<LibraryCall>& call) {
+  return call ? std::get_if<Transfer>(&*call) : nullptr;
+}
 
 }  // namespace sinter::jit

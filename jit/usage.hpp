@@ -45,6 +45,7 @@ inline std::vector<Usage> analyse_usage(const Graph& graph) {
   for (int id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph[id];
     Usage& own = of(id);
+    if (node.kind == Kind::collective) ++own.users;  // The other ranks.
     if (own.users == 0) continue;
     own.in_memory |= node.is_pinned;
     if (node.kind == Kind::commit) {

@@ -118,6 +118,8 @@ struct Variable {
   SwitchRef frozen = std::make_shared<Switch>();
   ValueRef frozen_elements{};           ///< A mask, if only a part is frozen.
   std::function<void()> after_write{};  ///< Called, if there is one, when `write` has changed the value.
+  bool is_synchronized = false;         ///< All the ranks of a job have once had the same value.
+  std::int64_t sharded_rows = 0;        ///< Of the whole table, if this is one rank's shard of it.
 };
 
 using VariableRef = std::shared_ptr<Variable>;

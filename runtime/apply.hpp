@@ -53,7 +53,13 @@ inline Values apply_untaped(Operation operation, Values inputs, ir::Location at 
   const std::optional<Device> device = common_device(inputs, at);
   if (context.trace != nullptr) return context.trace->append(operation, inputs, device, at);
   for (const ValueRef& input : inputs) require_concrete(input, at);
-  return defer({std::move(operation), std::move(inputs), device ? *device : default_device()});
+  const bool runs_at_once = operation.routine->runs_at_once;
+  Values outputs = defer({std::move(operation), std::move(inputs), device ? *device : default_device()});
+  if (runs_at_once) {
+    const auto lock = lock_devices();
+    compute(outputs);
+  }
+  return outputs;
 }
 
 inline Values apply(Operation operation, Values inputs, ir::Location at, Tape* tape);

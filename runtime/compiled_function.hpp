@@ -39,6 +39,16 @@ inline bool is_current(const Recipe& recipe) {
          });
 }
 
+/// The one of these that was traced for the sizes which the other ranks have now, if any was.
+inline std::shared_ptr<const Recipe> agreed_among(const std::vector<std::shared_ptr<const Recipe>>& recipes,
+                                                  Negotiation& negotiation) {
+  const auto found =
+      std::find_if(recipes.begin(), recipes.end(), [&](const std::shared_ptr<const Recipe>& recipe) {
+        return guards_hold(recipe) && is_current(*recipe) && negotiation.confirms(recipe->agreements);
+      });
+  return found == recipes.end() ? nullptr : *found;
+}
+
 inline void require_same_trace(const Recipe& kept, const Recipe& fresh) {
   const auto fail = [](const auto&... what) {
     throw TraceError(ir::text("compile: ", what...,
@@ -93,25 +103,34 @@ SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, 
   const auto& known = entries_->recipes[signature];
   const auto found = std::find_if(known.begin(), known.end(), guards_hold);
   std::shared_ptr<const Recipe> recipe = found == known.end() ? nullptr : *found;
-  const bool is_reused = recipe && is_current(*recipe);
-  if (is_reused) entries_->watch.note_reuse();
   using enum RetraceWatch::Miss;
   const RetraceWatch::Miss miss = recipe ? stale_variable : known.empty() ? no_trace : other_switches;
+  Negotiation negotiation;
+  if (recipe && !recipe->agreements.empty()) {
+    const std::vector candidates(known.begin(), known.end());
+    lock.unlock();  // The other ranks may keep this one waiting.
+    recipe = agreed_among(candidates, negotiation);
+    lock.lock();
+  }
+  const bool is_reused = recipe && is_current(*recipe);
+  if (is_reused) entries_->watch.note_reuse();
   lock.unlock();  // Tracing runs the user's code.
   if (!is_reused) {
     constexpr std::size_t most_variants = 4;
-    recipe = std::make_shared<Recipe>(trace_function(arguments, function, Trace::Captures::refused));
+    recipe =
+        std::make_shared<Recipe>(trace_function(arguments, function, Trace::Captures::refused, &negotiation));
     const std::size_t plain = ir::IntsHash()(Key(signature.begin(), signature.begin() + plain_words));
     const std::size_t identity = ir::IntsHash()(signature) ^ ir::IntsHash()(key_of(recipe->routine->program));
     lock.lock();
     entries_->watch.note_trace(miss, plain, arguments, identity);
     auto& variants = entries_->recipes[signature];
-    std::erase_if(variants, guards_hold);
+    std::erase_if(variants,
+                  [&](const auto& old) { return guards_hold(old) && old->agreements == recipe->agreements; });
     if (variants.size() == most_variants) variants.erase(variants.begin());
     variants.push_back(recipe);
     lock.unlock();
   } else if (entries_->checks) {
-    require_same_trace(*recipe, trace_function(arguments, function, Trace::Captures::refused));
+    require_same_trace(*recipe, trace_function(arguments, function, Trace::Captures::refused, &negotiation));
   }
   return call_recipe(*recipe, gather_inputs(*recipe, std::move(arguments)));
 }

@@ -4,6 +4,9 @@
 #include <sinter/runtime/attention.hpp>
 #include <sinter/runtime/autocast.hpp>
 #include <sinter/runtime/backward.hpp>
+#include <sinter/runtime/collectives/gradients.hpp>
+#include <sinter/runtime/collectives/membership.hpp>
+#include <sinter/runtime/collectives/variables.hpp>
 #include <sinter/runtime/compiled_function.hpp>
 #include <sinter/runtime/explain.hpp>
 #include <sinter/runtime/host_data.hpp>

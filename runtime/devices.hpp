@@ -7,10 +7,12 @@
 #include <sinter/jit/system/environment.hpp>
 #include <sinter/jit/system/fork.hpp>
 #include <sinter/runtime/api.hpp>
+#include <sinter/runtime/collectives/job.hpp>
 #include <sinter/runtime/cpu/backend.hpp>
 #include <sinter/runtime/cuda/backend.hpp>
 #include <sinter/runtime/stand_in.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -75,14 +77,19 @@ inline DeviceState& state_of(Device device) {
   return states.try_emplace(device, backend).first->second;
 }
 
+SINTER_DEFINITION Device own_gpu() {
+  return Device::cuda(
+      job == nullptr ? 0 : job->member.local_rank % std::max(cuda::Driver::instance().devices(), 1));
+}
+
 inline Device choose_default_device() {
   if (const StandIn* absent = stand_in()) return absent->device();
   const std::string asked = jit::system::environment("SINTER_DEVICE");
-  if (!asked.empty()) return Device::parse(asked, "SINTER_DEVICE");
+  if (!asked.empty()) return asked == "cuda" ? own_gpu() : Device::parse(asked, "SINTER_DEVICE");
   const cuda::Probe gpus = cuda::probe();
   if (!gpus.problem.empty())
     ir::warn_once("gpu", "running on the CPU, because the GPU cannot be used: " + gpus.problem);
-  return gpus.devices > 0 ? Device::cuda() : Device::cpu();
+  return gpus.devices > 0 ? own_gpu() : Device::cpu();
 }
 
 inline constinit std::atomic<bool> has_default_device{false};

@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
 namespace sinter::runtime {
@@ -20,6 +22,9 @@ class Executable {
     std::vector<jit::KernelSource> sources;
     for (jit::Step& step : plan_.steps) {
       if (!step.call) sources.push_back(std::move(step.source));
+      const jit::Transfer* transfer = jit::transfer_in(step.call);
+      if (transfer == nullptr) library_calls_ += step.call ? 1 : 0;
+      if (transfer != nullptr && transfer->is_start) deeds_ += deed_of(transfer->collective, device.backend);
     }
     if (!sources.empty()) kernels_ = device.backend.load(sources);
   }
@@ -49,7 +54,7 @@ class Executable {
     issue(inputs);
     device_.may_have_faulted |= plan_.checks_indices;
     counters.launches += std::ssize(kernels_) - left_out;
-    counters.library_calls += std::ssize(plan_.steps) - std::ssize(kernels_);
+    counters.library_calls += library_calls_;
 
     std::vector<Storage> results;
     results.reserve(plan_.results.size());
@@ -94,12 +99,15 @@ class Executable {
   }
 
   void issue(const Values& inputs) {
+    std::optional<Round> round;
+    if (!deeds_.empty() && !device_.is_stand_in) round.emplace(deeds_, device_.backend);
     constexpr std::size_t fewest_steps_worth_recording = 3;
     if (plan_.steps.size() < fewest_steps_worth_recording ||
         device_.backend.target().kind == jit::Target::Kind::cpu)
-      return issue_steps();
+      return issue_steps(0, plan_.steps.size());
     replayer_.run(
-        bindings_, [&](std::size_t buffer) { return extent_of(buffer, inputs); }, [this] { issue_steps(); });
+        bindings_, [&](std::size_t buffer) { return extent_of(buffer, inputs); },
+        [this](std::size_t begin, std::size_t end) { issue_steps(begin, end); });
   }
 
   [[nodiscard]] Replayer::Extent extent_of(std::size_t buffer, const Values& inputs) const {
@@ -111,12 +119,19 @@ class Executable {
     return {cell.shape.elements() * ir::size_of(cell.dtype), false};
   }
 
-  void issue_steps() {
-    auto kernel = kernels_.begin();
-    for (const jit::Step& step : plan_.steps) {
+  void issue_steps(std::size_t begin, std::size_t end) {
+    const std::span steps(plan_.steps);
+    auto kernel = kernels_.begin() +
+                  std::ranges::count_if(steps.first(begin), [](const jit::Step& step) { return !step.call; });
+    for (const jit::Step& step : steps.subspan(begin, end - begin)) {
       cpu::guard_arena(device_.backend, plan_, step, bindings_);
       words_.clear();
       for (const jit::Argument& argument : step.arguments) words_.push_back(bind(argument));
+      if (const jit::Transfer* transfer = jit::transfer_in(step.call)) {
+        if (!device_.is_stand_in) job->issue(*transfer, device_.backend, words_);
+        continue;
+      }
+      if (job != nullptr) job->progress();
       if (step.call) {
         device_.backend.call(*step.call, words_);
       } else if (is_needless(step)) {
@@ -130,7 +145,9 @@ class Executable {
   jit::Plan plan_;
   DeviceState& device_;
   std::vector<KernelHandle> kernels_;
-  Replayer replayer_{device_.backend, plan_.steps.size()};
+  std::int64_t library_calls_ = 0;
+  std::string deeds_;  // Its collectives.
+  Replayer replayer_{device_.backend, plan_.steps};
   Key bindings_;  // By buffer: its address, or the input's number.
   std::vector<ir::Word> words_;
 };

@@ -24,6 +24,10 @@ inline std::string describe(const jit::Attention& a) {
                   a.heads(), " x ", Shape{a.queries, a.features}, " to ", Shape{a.keys, a.outputs});
 }
 
+inline std::string describe(const jit::Transfer& transfer) {
+  return ir::text(transfer.is_start ? "start" : "end", " of a collective on ", transfer.collective.shape);
+}
+
 SINTER_DEFINITION std::string explain(const RoutineRef& statement, Values leaves,
                                       std::span<const ir::Attribute> attributes) {
   const Device device = common_device(leaves, {}).value_or(default_device());

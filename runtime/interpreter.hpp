@@ -4,6 +4,8 @@
 
 #include <sinter/ir/infer.hpp>
 #include <sinter/jit/plan.hpp>
+#include <sinter/runtime/collectives/job.hpp>
+#include <sinter/runtime/cpu/backend.hpp>
 #include <sinter/runtime/cpu/memory.hpp>
 #include <sinter/runtime/sliding_reference.hpp>
 #include <sinter/runtime/storage.hpp>
@@ -331,6 +333,18 @@ class Interpreter {
     return result;
   }
 
+  Array communicate(int id) {
+    const auto collective =
+        ir::Collective::of(shapes_.call(id), program_[id].dtype, program_[id].is<ir::CommunicateBack>());
+    Backend& host = cpu::backend();
+    array(id) = filled(id, {});
+    const Storage sent = store(program_[id].operands[0], host), received = store(id, host);
+    const Round round(deed_of(collective, host), host);
+    job->start(collective, host, sent.block->data(), received.block->data());
+    job->finish(received.block->data());
+    return load(id, received);
+  }
+
   Array special(int id) {
     const ir::Instruction& instruction = program_[id];
     const Shape& shape = shapes_.shape(id);
@@ -338,6 +352,7 @@ class Interpreter {
     const ir::Call call = shapes_.call(id);
     if (instruction.is<ir::MatrixProduct>()) return product(id);
     if (instruction.convolves() || instruction.pools()) return slide(id);
+    if (instruction.communicates()) return communicate(id);
     if (instruction.is<ir::Afresh>()) return operand(id, 0);
     if (instruction.is<ir::Cumsum>()) return scan(id, ir::id_of<ir::Add>);
     if (instruction.is<ir::Cumprod>()) return scan(id, ir::id_of<ir::Multiply>);

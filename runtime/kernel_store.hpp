@@ -57,17 +57,7 @@ class KernelStore {
       misses.push_back(std::move(miss));
     }
 
-    compile_together(misses);
-    std::exception_ptr failure;
-    for (const Miss& miss : misses) {
-      if (miss.failure) {
-        if (!failure) failure = miss.failure;
-        continue;
-      }
-      loaded_.emplace(miss.key, Loaded{loader_(miss.entry.source.name, miss.entry.binary)});
-      directory_.publish(miss.entry);  // Only now that it has proved to load.
-    }
-    if (failure) std::rethrow_exception(failure);
+    jit::system::host_share.ranks > 1 ? make_with_other_ranks(std::move(misses)) : make(misses);
 
     std::vector<KernelHandle> kernels;
     kernels.reserve(keys.size());
@@ -111,6 +101,37 @@ class KernelStore {
     }
     ++counters.disk_hits;
     return true;
+  }
+
+  void make(std::vector<Miss>& misses) {
+    compile_together(misses);
+    std::exception_ptr failure;
+    for (const Miss& miss : misses) {
+      if (miss.failure) {
+        if (!failure) failure = miss.failure;
+        continue;
+      }
+      loaded_.emplace(miss.key, Loaded{loader_(miss.entry.source.name, miss.entry.binary)});
+      directory_.publish(miss.entry);  // Only now that it has proved to load.
+    }
+    if (failure) std::rethrow_exception(failure);
+  }
+
+  /// The ranks on a host miss the same kernels at the same time. Each starts at its own place in the list and
+  /// publishes as it goes, so that it finds the others' parts done.
+  void make_with_other_ranks(std::vector<Miss> misses) {
+    const std::ptrdiff_t first =
+        std::ssize(misses) * jit::system::host_share.rank / jit::system::host_share.ranks;
+    std::rotate(misses.begin(), misses.begin() + first, misses.end());
+    for (auto next = misses.begin(); next != misses.end();) {
+      std::vector<Miss> some;
+      for (const int most = jit::system::thread_count(); next != misses.end() && std::ssize(some) < most;
+           ++next) {
+        next->entry.configuration = configuration_;
+        if (!load_from_disk(*next)) some.push_back(std::move(*next));
+      }
+      make(some);
+    }
   }
 
   [[noreturn]] void refuse_to_compile(const Miss& miss) const {

@@ -9,6 +9,9 @@
 namespace sinter::runtime {
 
 inline constinit std::atomic<std::uint64_t> random_seed{0}, random_draws{0};
+/// Gives each rank of a job its own numbers. It is no part of the state, so any rank can resume from any
+/// other's.
+inline constinit std::atomic<std::uint64_t> random_stream{0};
 
 /// The key of the first of `count` draws.
 inline RandomKey reserve_draws(std::int64_t count) {
@@ -17,7 +20,7 @@ inline RandomKey reserve_draws(std::int64_t count) {
     return {first.seed, add(first.draw, number(ir::DType::i64, ir::to_word(earlier)))};
   }
   const std::uint64_t earlier = random_draws.fetch_add(static_cast<std::uint64_t>(count));
-  return {number(ir::DType::i64, random_seed), number(ir::DType::i64, earlier)};
+  return {number(ir::DType::i64, random_seed ^ random_stream), number(ir::DType::i64, earlier)};
 }
 
 SINTER_DEFINITION RandomKey next_random_key() { return reserve_draws(1); }

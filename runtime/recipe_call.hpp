@@ -10,8 +10,9 @@
 
 namespace sinter::runtime {
 
-inline Recipe trace_function(const Values& arguments, const Traceable& function, Trace::Captures captures) {
-  Trace trace(captures);
+inline Recipe trace_function(const Values& arguments, const Traceable& function, Trace::Captures captures,
+                             Negotiation* negotiation = nullptr) {
+  Trace trace(captures, negotiation);
   // The caller's gradient scopes see the finished routine, and nothing of how it was made.
   const struct Restore {
     Context outside;

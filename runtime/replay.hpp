@@ -1,6 +1,7 @@
 // Issues a plan that comes up again as one recording.
 #pragma once
 
+#include <sinter/jit/plan.hpp>
 #include <sinter/runtime/lru_cache.hpp>
 #include <sinter/runtime/storage.hpp>
 
@@ -10,6 +11,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -26,11 +28,20 @@ class Replayer {
     bool is_result = false;
   };
 
-  Replayer(Backend& backend, std::size_t steps) : backend_(backend), steps_(steps) {}
+  /// NCCL lets a collective be recorded only if every rank replays its recording in step, and each rank has
+  /// its own addresses. So only the stretches between transfers are recorded.
+  Replayer(Backend& backend, std::span<const jit::Step> steps) : backend_(backend), steps_(steps.size()) {
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      const bool transfers = jit::transfer_in(steps[i].call) != nullptr;
+      if (stretches_.empty() || stretches_.back().transfers != transfers)
+        stretches_.push_back({i, i, transfers});
+      ++stretches_.back().end;
+    }
+  }
 
-  /// `issue` queues the steps on `bindings`, in which homes take the place of their buffers.
+  /// `issue` queues a range of steps on `bindings`, in which homes take the place of their buffers.
   void run(Key& bindings, const std::function<Extent(std::size_t)>& extent_of,
-           const std::function<void()>& issue) {
+           const std::function<void(std::size_t, std::size_t)>& issue) {
     if (misses_.size() == patience) settle(std::exchange(misses_, {}), extent_of);
     for (auto& [buffer, home] : homes_) {
       const auto address = static_cast<std::int64_t>(ir::to_word(home.block.data()));
@@ -39,13 +50,19 @@ class Replayer {
     }
 
     Replay& replay = replays_[bindings];
-    if (std::exchange(replay.was_seen, true)) {
+    const bool was_seen = !replay.empty();
+    replay.resize(stretches_.size());
+    if (was_seen) {
       misses_.clear();
-      if (!replay.recording) replay.recording = backend_.record(issue);
     } else if (steps_ >= fewest_steps_worth_copying) {
       misses_.push_back(bindings);
     }
-    replay.recording ? replay.recording->replay() : issue();
+    for (std::size_t i = 0; i < stretches_.size(); ++i) {
+      const Stretch& stretch = stretches_[i];
+      if (was_seen && !replay[i] && !stretch.transfers && stretch.end - stretch.begin > 1)
+        replay[i] = backend_.record([&] { issue(stretch.begin, stretch.end); });
+      replay[i] ? replay[i]->replay() : issue(stretch.begin, stretch.end);
+    }
 
     for (const auto& [buffer, home] : homes_) {
       if (home.is_result) backend_.copy(home.away, home.block.data(), home.bytes());
@@ -57,10 +74,12 @@ class Replayer {
   static constexpr std::size_t fewest_steps_worth_copying = 8;
   static constexpr std::int64_t most_bytes_worth_copying = std::int64_t{8} << 20;
 
-  struct Replay {
-    bool was_seen = false;
-    std::unique_ptr<Recording> recording;
+  struct Stretch {
+    std::size_t begin, end;
+    bool transfers;
   };
+
+  using Replay = std::vector<std::unique_ptr<Recording>>;  // By stretch.
 
   struct Home {
     Home(Backend& backend, Extent extent) : block(backend, extent.bytes), is_result(extent.is_result) {}
@@ -89,6 +108,7 @@ class Replayer {
 
   Backend& backend_;
   std::size_t steps_;
+  std::vector<Stretch> stretches_;
   std::map<std::size_t, Home> homes_;  // By buffer.
   LruCache<Replay> replays_{16};
   std::vector<Key> misses_;  // The bindings of the latest runs, none of which had been seen before.

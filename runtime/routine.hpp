@@ -31,7 +31,7 @@ class Routine {
  public:
   /// `joint` is the program as the C++ compiler differentiated it, if it did.
   explicit Routine(ir::Program source, std::optional<ir::Program> joint = std::nullopt)
-      : program(std::move(source)), joint_(std::move(joint)) {}
+      : program(std::move(source)), runs_at_once(cannot_wait(program)), joint_(std::move(joint)) {}
 
   /// The routine whose outputs are the first few of `joint`.
   static RoutineRef from_joint(const ir::Program& joint, int inputs) {
@@ -81,8 +81,19 @@ class Routine {
   }
 
   const ir::Program program;
+  const bool runs_at_once;
 
  private:
+  /// All ranks must issue their collectives in the same order, so none is lazy. A routine that assigns is run
+  /// by the write, which first lets go of the old values.
+  static bool cannot_wait(const ir::Program& some) {
+    const auto has = [&](auto holds) {
+      return std::any_of(some.instructions.begin(), some.instructions.end(), holds);
+    };
+    return has([](const ir::Instruction& next) { return next.communicates(); }) &&
+           !has([](const ir::Instruction& next) { return next.is<ir::Commit>(); });
+  }
+
   [[nodiscard]] RoutineRef merge(const Key& aliases) const {
     const auto alias = [&](int i) { return static_cast<int>(aliases[static_cast<std::size_t>(i)]); };
     const int inputs =

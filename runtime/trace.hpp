@@ -3,6 +3,7 @@
 
 #include <sinter/ir/builder.hpp>
 #include <sinter/runtime/cell.hpp>
+#include <sinter/runtime/collectives/agreements.hpp>
 #include <sinter/runtime/devices.hpp>
 #include <sinter/runtime/routine.hpp>
 #include <sinter/runtime/rows/api.hpp>
@@ -43,14 +44,16 @@ struct Recipe {
   std::vector<std::weak_ptr<Variable>> writes;
   /// The last outputs are the values and the indices of the rows to put in each of these.
   std::vector<std::weak_ptr<Variable>> row_writes;
+  bool communicates = false;  ///< Then one more output, its last collective, keeps them all in the routine.
   std::vector<Guard> guards;
+  std::vector<Agreement> agreements;
   std::optional<Device> device;
   std::int64_t random_draws = 0;
   std::vector<std::function<void()>> actions;
   std::shared_ptr<const void> form;
 
   [[nodiscard]] std::size_t result_count() const {
-    return shapes.size() - writes.size() - 2 * row_writes.size();
+    return shapes.size() - writes.size() - 2 * row_writes.size() - (communicates ? 1 : 0);
   }
 };
 
@@ -59,7 +62,11 @@ class Trace {
   /// A trace that is kept for later calls must refuse tensors from outside: it would not see them change.
   enum class Captures { refused, allowed };
 
-  explicit Trace(Captures captures) : captures_(captures) {}
+  /// Only a trace that has a `negotiation` can hold collectives.
+  explicit Trace(Captures captures, Negotiation* negotiation = nullptr)
+      : captures_(captures), negotiation_(negotiation) {}
+
+  [[nodiscard]] Device device() const { return recipe_.device ? *recipe_.device : default_device(); }
 
   /// A stand-in for `like`, which each call will get as `input` says.
   ValueRef add_input(Recipe::Input input, const ValueRef& like) {
@@ -129,6 +136,12 @@ class Trace {
     if (consulted_.insert(which).second) recipe_.guards.push_back({which, position});
   }
 
+  Key agree_on_largest(const Key& own) {
+    require_negotiation();
+    recipe_.agreements.push_back({own, negotiation_->answer(recipe_.agreements.size(), own)});
+    return recipe_.agreements.back().largest;
+  }
+
   void on_each_call(std::function<void()> action) { recipe_.actions.push_back(std::move(action)); }
 
   Values append(const Operation& operation, const Values& values, std::optional<Device> device,
@@ -140,7 +153,7 @@ class Trace {
       if (instruction.is<ir::Input>()) return builder_.symbol(inputs[instruction.slot]);
       if (instruction.slot != ir::none)
         instruction.slot = slot_of(operation.form->attributes[static_cast<std::size_t>(instruction.slot)]);
-      return builder_.append(instruction);
+      return instruction.communicates() ? append_collective(instruction) : builder_.append(instruction);
     });
     Values outputs;
     for (const int id : program.outputs)
@@ -170,6 +183,10 @@ class Trace {
       ids.push_back(symbol_of(output, {}));
       recipe_.shapes.push_back(output->shape);
     }
+    if (recipe_.communicates) {
+      ids.push_back(last_collective_);
+      recipe_.shapes.emplace_back();
+    }
     recipe_.routine = std::make_shared<Routine>(ir::prune(builder_.program(), ids));
     return std::move(recipe_);
   }
@@ -178,16 +195,28 @@ class Trace {
   using Identity =
       std::pair<std::optional<ir::DType>, std::uint64_t>;  // A number's type and bits, or a serial.
 
+  void require_negotiation() const {
+    if (negotiation_ != nullptr) return;
+    throw TraceError(
+        "a collective cannot be used inside vmap, scan, recompute or custom_gradient. Apply it to the "
+        "function's "
+        "arguments or to its results.");
+  }
+
+  Symbol append_collective(ir::Instruction instruction) {
+    require_negotiation();
+    if (std::exchange(recipe_.communicates, true)) instruction.operands[1] = last_collective_;
+    last_collective_ = builder_.append(instruction).id;
+    return builder_.symbol(last_collective_);
+  }
+
   ValueRef stand_in(int symbol, const Shape& shape, std::optional<Device> device) {
     if (device && recipe_.device.value_or(*device) != *device) {
       throw DeviceError(ir::text("a traced function uses tensors on both ", *recipe_.device, " and ", *device,
                                  ". Move them to one device before calling it."));
     }
     if (device) recipe_.device = device;
-    auto cell = std::make_shared<Cell>(shape, builder_[symbol].dtype,
-                                       device           ? *device
-                                       : recipe_.device ? *recipe_.device
-                                                        : default_device());
+    auto cell = std::make_shared<Cell>(shape, builder_[symbol].dtype, this->device());
     cell->is_portable = !device;
     cell->trace = serial_;
     cell->symbol = symbol;
@@ -218,6 +247,8 @@ class Trace {
   }
 
   Captures captures_;
+  Negotiation* negotiation_;
+  int last_collective_ = ir::none;
   std::uint64_t serial_ = next_serial();
   ir::Builder builder_;
   Recipe recipe_;

@@ -22,5 +22,10 @@ foreach(sample mlp cnn vae ensemble)
   target_link_libraries(${sample} PRIVATE sample-common)
 endforeach()
 
+if(TARGET sinter::distributed)
+  add_executable(data_parallel data_parallel.cpp)
+  target_link_libraries(data_parallel PRIVATE sample-common sinter::distributed)
+endif()
+
 add_subdirectory(models)
 add_subdirectory(text)

@@ -1,5 +1,5 @@
 // A convolutional net with batch normalisation learns to classify Fashion-MNIST.
-#include <sinter/sinter.hpp>
+#include "cnn.hpp"
 
 #include "common/fashion_mnist.hpp"
 #include "common/training.hpp"
@@ -7,31 +7,9 @@
 using namespace sinter;
 using namespace samples;
 
-/// Halves an image's height and width.
-struct Block {
-  nn::Conv2d<> conv;
-  nn::BatchNorm<> norm;
-  SINTER_MODULE(Block, conv, norm);
-
-  Block(int inputs, int outputs) : conv(inputs, outputs, 3, {.padding = 1, .bias = false}), norm(outputs) {}
-
-  Tensor<> operator()(const Tensor<>& x) const { return max_pool2d(relu(norm(conv(x))), {.window = 2}); }
-};
-
-struct Cnn {
-  Block first{1, 32}, second{32, 64};
-  nn::Linear<> output{3136, 10};  // 7 x 7 pixels of 64 channels.
-  SINTER_MODULE(Cnn, first, second, output);
-
-  Tensor<> operator()(const Tensor<>& images) const {
-    // Convolutions keep the channels last in memory, so flattening in that order copies nothing.
-    return output(reshape(permute(second(first(images)), {0, 2, 3, 1}), {-1, 3136}));
-  }
-};
-
 void train(const Flags& flags) {
   const FashionMnist data(flags.data);
-  Cnn model;
+  cnn::Cnn model;
   const double lr = 0.01;
   optim::SGD optimizer(model, {.lr = lr, .momentum = 0.9});
 

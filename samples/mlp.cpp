@@ -1,5 +1,5 @@
 // A multilayer perceptron learns to classify Fashion-MNIST.
-#include <sinter/sinter.hpp>
+#include "mlp.hpp"
 
 #include "common/fashion_mnist.hpp"
 #include "common/training.hpp"
@@ -7,20 +7,9 @@
 using namespace sinter;
 using namespace samples;
 
-struct Mlp {
-  nn::Linear<> input{784, 256};
-  nn::Linear<> hidden{256, 128};
-  nn::Linear<> output{128, 10};
-  SINTER_MODULE(Mlp, input, hidden, output);
-
-  Tensor<> operator()(const Tensor<>& images) const {
-    return output(relu(hidden(relu(input(reshape(images, {-1, 784}))))));
-  }
-};
-
 void train(const Flags& flags) {
   const FashionMnist data(flags.data);
-  Mlp model;
+  mlp::Mlp model;
   const double lr = 1e-3;
   optim::Adam optimizer(model, {.lr = lr});
 

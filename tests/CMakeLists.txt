@@ -22,6 +22,7 @@ endforeach()
 if(SINTER_BUILD_SAMPLES)
   sinter_add_test_directory(samples)
   sinter_add_test_directory(text)
+  sinter_add_test_directory(distributed)
 endif()
 
 # Sanitized kernels are not optimised, so the tests of the compiler are left as they are.

@@ -89,6 +89,8 @@ class Cloner {
     copy = runtime::make_variable(original->value);
     copy->frozen->position = original->frozen->position.load();
     copy->frozen_elements = original->frozen_elements;
+    copy->is_synchronized = original->is_synchronized;
+    copy->sharded_rows = original->sharded_rows;
     return copy;
   }
 

@@ -42,8 +42,9 @@ runtime::Values backward_from(const Loss& loss, const runtime::Tape& tape, const
 
 /// A function may return more than its loss, as a pair or a tuple that begins with it.
 template <class Result>
-const auto& loss_in(const Result& result) {
-  if constexpr (is_a<Result, std::tuple> || is_a<Result, std::pair>) {
+auto& loss_in(Result& result) {
+  if constexpr (is_a<std::remove_const_t<Result>, std::tuple> ||
+                is_a<std::remove_const_t<Result>, std::pair>) {
     return std::get<0>(result);
   } else {
     return result;
@@ -99,20 +100,13 @@ Primals in_place_of(Primals primals, const runtime::Values& gradients) {
   return primals;
 }
 
-}  // namespace detail
-
-/// Calls `loss()`, and returns its scalar result and the gradients of the parameters in `module`: a module, a
-/// single `Parameter`, or a container or `std::tie` of those. Throws if the loss depends on none of them.
-/// Nothing is computed for a frozen parameter.
-/// `loss` may return a pair or a tuple: its first entry is differentiated, and all of it is returned.
-template <class Module, std::invocable Loss>
-auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Location::here()) {
+/// `value_and_grad`, for a loss that need not depend on any parameter.
+template <class Module, class Loss>
+auto differentiate_module(const Module& module, Loss&& loss, ir::Location at) {
   std::vector<runtime::VariableRef> parameters;
-  detail::for_each_variable(module,
-                            [&]<class Variable>(const Variable& variable, const detail::Path& /*path*/) {
-                              if constexpr (detail::is_a<Variable, Parameter>)
-                                parameters.push_back(variable.identity());
-                            });
+  for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& /*path*/) {
+    if constexpr (is_a<Variable, Parameter>) parameters.push_back(variable.identity());
+  });
   Gradients gradients(parameters);
   const std::vector<runtime::VariableRef> trained = gradients.unfrozen();
   if (trained.empty() && !parameters.empty())
@@ -122,18 +116,35 @@ auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Loc
     runtime::GradientScope scope;
     for (const runtime::VariableRef& parameter : trained) scope.watch(parameter);
     runtime::keep_rows(*scope.tape());
-    return std::pair(detail::settle(std::forward<Loss>(loss)()), scope.tape());
+    return std::pair(settle(std::forward<Loss>(loss)()), scope.tape());
   }();
   const std::vector<runtime::Rows> found =
-      runtime::backward_to_rows(*tape, detail::scalar_loss(detail::loss_in(value), "value_and_grad", at));
-  if (std::none_of(found.begin(), found.end(),
-                   [](const runtime::Rows& rows) { return rows.values != nullptr; })) {
-    throw TraceError(ir::text("value_and_grad: the loss depends on none of the parameters",
-                              trained.size() < gradients.entries().size() ? " that are not frozen" : "",
-                              ". Run the model inside the function, not before it.", at));
-  }
+      runtime::backward_to_rows(*tape, scalar_loss(loss_in(value), "value_and_grad", at));
   for (std::size_t i = 0; i < trained.size(); ++i) gradients.set(trained[i], found[i]);
   return std::pair(value, std::move(gradients));
+}
+
+inline void require_reached(const Gradients& gradients, ir::Location at) {
+  const std::vector<GradientEntry>& all = gradients.entries();
+  if (std::any_of(all.begin(), all.end(),
+                  [](const GradientEntry& entry) { return entry.gradient.has_value(); }))
+    return;
+  throw TraceError(ir::text("value_and_grad: the loss depends on none of the parameters",
+                            gradients.unfrozen().size() < all.size() ? " that are not frozen" : "",
+                            ". Run the model inside the function, not before it.", at));
+}
+
+}  // namespace detail
+
+/// Calls `loss()`, and returns its scalar result and the gradients of the parameters in `module`: a module, a
+/// single `Parameter`, or a container or `std::tie` of those. Throws if the loss depends on none of them.
+/// Nothing is computed for a frozen parameter.
+/// `loss` may return a pair or a tuple: its first entry is differentiated, and all of it is returned.
+template <class Module, std::invocable Loss>
+auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Location::here()) {
+  auto result = detail::differentiate_module(module, std::forward<Loss>(loss), at);
+  detail::require_reached(result.second, at);
+  return result;
 }
 
 /// A function that gives the scalar result of `function` and its gradient with respect to the first argument:

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cstdint>
 #include <sstream>
@@ -36,13 +37,20 @@ inline int cgroup_quota(const ControlGroups& groups) {
   return cores;
 }
 
-/// The cores that this thread may run on, within the CPU quota of its container.
+/// How this process shares its host with the other ranks of a job.
+struct HostShare {
+  std::atomic<int> rank{0}, ranks{1}, cores{max_threads};
+};
+
+inline constinit HostShare host_share;
+
+/// The cores that this thread may run on, within the CPU quota of its container and its share of a job's.
 inline int usable_cores() {
   cpu_set_t allowed;
   const int cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
-  return std::clamp(cores, 1, cgroup_quota({}));
+  return std::clamp(cores, 1, std::min(cgroup_quota({}), host_share.cores.load()));
 }
 
 /// SINTER_THREADS, or else the usable cores.

@@ -17,6 +17,7 @@ enum class Result : int {
   no_device = 100,
   invalid_context = 201,
   invalid_handle = 400,
+  not_ready = 600,
   illegal_address = 700,
   misaligned_address = 716,
   launch_failed = 719,
@@ -68,8 +69,11 @@ struct Api {
   Function<Result(Stream*, unsigned)> stream_create{library, "cuStreamCreate"};
   Function<Result(Stream)> stream_synchronize{library, "cuStreamSynchronize"};
   Function<Result(Stream, Event, unsigned)> stream_wait_event{library, "cuStreamWaitEvent"};
+  Function<Result(Stream)> stream_destroy{library, "cuStreamDestroy_v2"};
   Function<Result(Event*, unsigned)> event_create{library, "cuEventCreate"};
   Function<Result(Event, Stream)> event_record{library, "cuEventRecord"};
+  Function<Result(Event)> event_query{library, "cuEventQuery"};
+  Function<Result(Event)> event_destroy{library, "cuEventDestroy_v2"};
   Function<Result(Event)> event_synchronize{library, "cuEventSynchronize"};
   // cuda.h has moved on to a _v2 of the same type, which drivers before CUDA 12.8 lack.
   Function<Result(float*, Event, Event)> event_elapsed_time{library, "cuEventElapsedTime"};

@@ -110,7 +110,13 @@ class Queue {
       throw DeviceError(ir::text("cannot ", action, " while recording. Do it before or after."));
   }
 
-  void wait() const { driver_.check(driver_.stream_synchronize, stream_); }
+  /// Set while the queue may hold work that waits for other processes, to which it gives a time limit.
+  std::function<void()> before_waiting;
+
+  void wait() const {
+    if (before_waiting) before_waiting();
+    driver_.check(driver_.stream_synchronize, stream_);
+  }
 
   /// How long the GPU takes over the work that `issue` queues. Waits for it.
   Microseconds time(const std::function<void()>& issue) {

@@ -1,6 +1,6 @@
 #include "flags.hpp"
 
-#include <sinter/runtime/api.hpp>
+#include <sinter/runtime/collectives/api.hpp>
 
 #define CXXOPTS_NO_REGEX  // <regex> would triple the time that this file takes to compile.
 #include <cxxopts.hpp>
@@ -113,7 +113,7 @@ Flags read_flags(const std::string& program, const Recipe& recipe, const cxxopts
 
 sinter::Device device_named(const std::string& name) {
   try {
-    return sinter::Device::parse(name);
+    return name == "cuda" ? sinter::runtime::own_gpu() : sinter::Device::parse(name);
   } catch (const sinter::DeviceError&) {
     throw UsageError(text("--device is \"", name, "\". Give cpu, cuda, cuda:N or reference."));
   }

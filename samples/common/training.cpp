@@ -1,6 +1,6 @@
 #include "training.hpp"
 
-#include <sinter/io/checkpoint.hpp>
+#include <sinter/distributed/checkpoint.hpp>
 
 #include <algorithm>
 #include <iomanip>
@@ -20,6 +20,23 @@ sinter::BatchLoader loader_for(std::int64_t examples, std::int64_t batch, bool s
   return sinter::BatchLoader(examples, {.batch_size = batch, .shuffle = shuffles, .drop_last = true});
 }
 
+bool is_in_job() { return sinter::runtime::find_membership() != nullptr; }
+
+/// Under mpirun, only rank 0 writes files.
+bool writes_files() { return !is_in_job() || sinter::distributed::rank() == 0; }
+
+void resume(const Flags& flags, const Parts& parts) {
+  if (!is_in_job() && flags.checkpoint_exists()) sinter::detail::load_contents(flags.checkpoint, parts);
+  if (is_in_job() && sinter::distributed::exists(flags.checkpoint))
+    sinter::detail::load_together(flags.checkpoint, parts);
+}
+
+/// The ranks of a job get a signal at different times, but must stop after the same step.
+int signal_to_stop() {
+  const int own = Interruption::signal();
+  return is_in_job() ? static_cast<int>(sinter::runtime::largest_on_any_rank({own})[0]) : own;
+}
+
 }  // namespace
 
 void load_model(const Flags& flags, const Parts& model) {
@@ -33,7 +50,7 @@ Training::Training(const Flags& flags, std::int64_t examples, std::int64_t per_s
       steps_(flags.steps.value_or(flags.epochs * loader_.batches_per_epoch())) {
   parts_.add_section(loader_);
   parts_.add_section(history_);
-  if (flags.checkpoint_exists()) sinter::detail::load_contents(flags.checkpoint, parts_);
+  resume(flags, parts_);
   step_ = first_step_ = history_.step.item();
   if (step_ < 0 || step_ > INT64_MAX / 4)
     throw UsageError(text("--checkpoint is damaged: it is at step ", step_, ". Name another file."));
@@ -42,7 +59,7 @@ Training::Training(const Flags& flags, std::int64_t examples, std::int64_t per_s
   if (done()) {
     draw_curve();
   } else {
-    std::ignore = flags.output("checkpoint");
+    if (writes_files()) std::ignore = flags.output("checkpoint");
     interruption_.emplace();
   }
   announce();
@@ -64,7 +81,7 @@ void Training::announce() const {
 void Training::record(const sinter::Tensor<>& loss, std::optional<std::int64_t> units) {
   history_.add(step_++, loss);
   timed_units_ += units.value_or(flags_.batch);
-  const int signal = Interruption::signal();
+  const int signal = signal_to_stop();
   if (signal != 0) last_step_ = step_;
 
   const bool is_first = step_ == first_step_ + 1;
@@ -96,7 +113,10 @@ void Training::show(const sinter::Tensor<>& loss) {
 
 void Training::finish(const sinter::Tensor<>& loss) {
   history_.close(step_, loss);
-  if (!flags_.checkpoint.empty()) sinter::detail::save_contents(flags_.checkpoint, parts_);
+  if (!flags_.checkpoint.empty()) {
+    is_in_job() ? sinter::detail::save_together(flags_.checkpoint, parts_)
+                : sinter::detail::save_contents(flags_.checkpoint, parts_);
+  }
   interruption_.reset();
   progress_.end_line();
   if (step_ < steps_) {
@@ -109,7 +129,8 @@ void Training::finish(const sinter::Tensor<>& loss) {
 }
 
 void Training::draw_curve() const {
-  if (!flags_.curve.empty()) write_curve(flags_.curve, flags_.program + ": training loss", history_.points());
+  if (!flags_.curve.empty() && writes_files())
+    write_curve(flags_.curve, flags_.program + ": training loss", history_.points());
 }
 
 void Training::report(const std::string& metric, double value, const std::vector<double>& members) const {

@@ -28,6 +28,7 @@ const std::map<std::string_view, std::string_view> spellings{
     {"bitwise_right_shift", "CHECK_INTEGERS(a >> b)"},
     {"bitwise_xor", "CHECK_INTEGERS(a ^ b)"},
     {"commit", "w.assign("},
+    {"communicate", "all_reduce("},
     {"convolve", "conv2d("},
     {"deferred_cast", "cast<bfloat16>("},
     {"integer_pow", "CHECK_INTEGERS(pow("},
@@ -45,8 +46,9 @@ const std::map<std::string_view, std::string_view> spellings{
 /// The code of the other tests, without comments.
 std::string text_of_tests() {
   std::string text;
-  for (const auto& entry : std::filesystem::directory_iterator(EXPECTED_DIR)) {
-    const std::filesystem::path& path = entry.path();
+  std::vector<std::filesystem::path> paths(std::filesystem::directory_iterator(EXPECTED_DIR), {});
+  paths.emplace_back(EXPECTED_DIR "/../distributed/collectives.cpp");
+  for (const std::filesystem::path& path : paths) {
     if (path.extension() != ".cpp" || path.stem() == "coverage") continue;
     std::ifstream file(path);
     for (std::string line; std::getline(file, line);) text += line.substr(0, line.find("//")) + '\n';

@@ -7,9 +7,14 @@
 #include <cudnn_graph.h>
 #endif
 
+#if __has_include(<nccl.h>)
+#include <nccl.h>
+#endif
+
 // Ours come second, where the vendors' macros could harm them.
 #include <sinter/runtime/cpu/blas.hpp>
 #include <sinter/runtime/cuda/backend.hpp>
+#include <sinter/runtime/cuda/nccl_api.hpp>
 
 #include <doctest/doctest.h>
 
@@ -26,6 +31,7 @@ namespace {
 namespace driver = sinter::runtime::cuda::driver;
 namespace cudnn = sinter::runtime::cuda::cudnn;
 namespace lt = sinter::runtime::cuda::cublaslt;
+namespace nccl = sinter::runtime::cuda::nccl;
 namespace nvrtc = sinter::jit::cuda::nvrtc;
 using sinter::jit::system::Function;
 using sinter::jit::system::SharedLibrary;
@@ -86,6 +92,13 @@ STANDS_FOR(cudnn::ValueType, cudnnBackendAttributeType_t);
 STANDS_FOR(cudnn::Attribute, cudnnBackendAttributeName_t);
 STANDS_FOR(cudnn::Handle, cudnnHandle_t);
 #endif
+#ifdef NCCL_MAJOR
+STANDS_FOR(nccl::Result, ncclResult_t);
+STANDS_FOR(nccl::DataType, ncclDataType_t);
+STANDS_FOR(nccl::Reduction, ncclRedOp_t);
+STANDS_FOR(nccl::Comm, ncclComm_t);
+STANDS_FOR(nccl::UniqueId, ncclUniqueId);
+#endif
 // NOLINTEND(bugprone-sizeof-expression)
 
 /// Checks the functions of one table, and that none of them is left out.
@@ -141,7 +154,10 @@ TEST_CASE_FIXTURE(Table<driver::Api>, "driver functions") {
   CHECK_FUNCTION(stream_create, cuStreamCreate);
   CHECK_FUNCTION(stream_synchronize, cuStreamSynchronize);
   CHECK_FUNCTION(stream_wait_event, cuStreamWaitEvent);
+  CHECK_FUNCTION(stream_destroy, cuStreamDestroy);
   CHECK_FUNCTION(event_create, cuEventCreate);
+  CHECK_FUNCTION(event_query, cuEventQuery);
+  CHECK_FUNCTION(event_destroy, cuEventDestroy);
   CHECK_FUNCTION(event_record, cuEventRecord);
   CHECK_FUNCTION(event_synchronize, cuEventSynchronize);
   check<decltype(cuEventElapsedTime)>(api.event_elapsed_time, "cuEventElapsedTime");
@@ -339,6 +355,32 @@ TEST_CASE("cuDNN constants") {
   CHECK(same_value(Attribute::pack_pointers, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS));
   CHECK(same_value(Attribute::pack_workspace, CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
   CHECK(same_value(Attribute::engine_notes, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE));
+}
+#endif
+
+#ifdef NCCL_MAJOR
+TEST_CASE_FIXTURE(Table<nccl::Api>, "NCCL functions and constants") {
+  CHECK_FUNCTION(get_error_string, ncclGetErrorString);
+  CHECK_FUNCTION(get_unique_id, ncclGetUniqueId);
+  CHECK_FUNCTION(comm_init_rank, ncclCommInitRank);
+  CHECK_FUNCTION(comm_get_async_error, ncclCommGetAsyncError);
+  CHECK_FUNCTION(comm_destroy, ncclCommDestroy);
+  CHECK_FUNCTION(comm_abort, ncclCommAbort);
+  CHECK_FUNCTION(all_reduce, ncclAllReduce);
+  CHECK_FUNCTION(reduce_scatter, ncclReduceScatter);
+  CHECK_FUNCTION(broadcast, ncclBroadcast);
+  CHECK_FUNCTION(all_gather, ncclAllGather);
+  CHECK(same_value(driver::Result::not_ready, CUDA_ERROR_NOT_READY));
+  CHECK(same_value(nccl::Result::success, ncclSuccess));
+  CHECK(same_value(nccl::Result::invalid_usage, ncclInvalidUsage));
+  CHECK(same_value(nccl::DataType::u8, ncclUint8));
+  CHECK(same_value(nccl::DataType::i32, ncclInt32));
+  CHECK(same_value(nccl::DataType::i64, ncclInt64));
+  CHECK(same_value(nccl::DataType::f32, ncclFloat32));
+  CHECK(same_value(nccl::DataType::f64, ncclFloat64));
+  CHECK(same_value(nccl::Reduction::sum, ncclSum));
+  CHECK(same_value(nccl::Reduction::max, ncclMax));
+  CHECK(same_value(nccl::Reduction::min, ncclMin));
 }
 #endif
 

@@ -50,6 +50,15 @@ else()
   message(STATUS "cuDNN 9 or nlohmann/json is not installed: the simulator will have no cuDNN")
 endif()
 
+find_path(SINTER_SIM_NCCL_INCLUDE nccl.h HINTS "${cuda_home}" PATH_SUFFIXES include)
+if(SINTER_SIM_NCCL_INCLUDE)
+  target_sources(sinter-sim PRIVATE nccl/calls.cpp nccl/mailbox.cpp)
+  target_include_directories(sinter-sim SYSTEM PRIVATE "${SINTER_SIM_NCCL_INCLUDE}")
+  set_source_files_properties(nccl/calls.cpp nccl/mailbox.cpp PROPERTIES COMPILE_OPTIONS -O0)
+else()
+  message(STATUS "nccl.h is not installed: the simulator will have no NCCL")
+endif()
+
 # Optimised in every build type, for this machine: a warp's lanes become host vector lanes. Contraction would
 # fuse what the PTX keeps apart.
 target_compile_options(sinter-sim PRIVATE
@@ -71,7 +80,8 @@ target_link_libraries(sinter-sim PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 # directory that is on no search path.
 set(links "${CMAKE_BINARY_DIR}/sim")
 set_target_properties(sinter-sim PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
-foreach(name libnvrtc.so.${cuda_major} libcublasLt.so.${cuda_major} libcudnn.so.9 libcudnn_graph.so.9 libcuda.so.1)
+foreach(name libnvrtc.so.${cuda_major} libcublasLt.so.${cuda_major} libcudnn.so.9 libcudnn_graph.so.9 libnccl.so.2
+             libcuda.so.1)
   add_custom_command(TARGET sinter-sim POST_BUILD
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${links}"
     COMMAND "${CMAKE_COMMAND}" -E create_symlink "$<TARGET_FILE:sinter-sim>" "${links}/${name}"

@@ -12,6 +12,7 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
   build_packages=(g++ cmake ninja-build libboost-dev nlohmann-json3-dev libcxxopts-dev libstb-dev zlib1g-dev
     libpcre2-dev)
   run_packages=(dataset-fashion-mnist)
+  mpi_packages=(libopenmpi-dev openmpi-bin)
   # Without these, matrix products are slower but still work.
   math_packages=('libdnnl3|libdnnl3.6|libdnnl2' 'libblis4-serial|libopenblas0-serial')
 }

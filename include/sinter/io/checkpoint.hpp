@@ -16,6 +16,7 @@ inline constexpr const char* seed_key = "sinter.random.seed";
 inline constexpr const char* draws_key = "sinter.random.draws";
 
 inline void save_contents(const std::filesystem::path& path, const Contents& contents) {
+  contents.require_whole();
   NamedTensors tensors;
   for (const auto& [name, variable] : contents.variables()) tensors.add(name, runtime::read(variable));
   std::string sections;

@@ -35,6 +35,19 @@ class Contents {
   [[nodiscard]] const std::map<std::string, runtime::VariableRef>& variables() const { return variables_; }
   [[nodiscard]] const std::vector<std::string>& sections() const { return sections_; }
 
+  /// Puts `other` in the place of `variable`, under each of its names.
+  void replace(const runtime::VariableRef& variable, const runtime::VariableRef& other) {
+    for (auto& [name, held] : variables_) held = held == variable ? other : held;
+  }
+
+  void require_whole() const {
+    for (const auto& [name, variable] : variables_) {
+      if (variable->sharded_rows == 0) continue;
+      throw Error(ir::text("checkpoint: this rank has only a shard of \"", name,
+                           "\". Use distributed::save and distributed::load."));
+    }
+  }
+
  private:
   void add_section(const std::string& kind, const std::vector<NamedVariable>& variables) {
     const int number = ++sections_of_kind_[kind];

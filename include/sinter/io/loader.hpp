@@ -36,6 +36,7 @@ class Loader {
  public:
   Loader(const std::filesystem::path& path, const Contents& contents, const NameRules& rules = {})
       : source_(path), contents_(contents) {
+    contents.require_whole();
     check_version();
     const std::set<std::string> skipped = sections_not_asked_for();
     std::map<std::string, std::string> origins;

@@ -3,6 +3,7 @@
 
 #include <sinter/optim/freeze.hpp>
 #include <sinter/reductions.hpp>
+#include <sinter/runtime/collectives/api.hpp>
 
 #include <cstdint>
 #include <type_traits>
@@ -55,7 +56,7 @@ runtime::Values fused(Gradients gradients, runtime::ValueRef limit, const Functi
   std::vector<std::int64_t> signature;
   for (const GradientEntry& entry : gradients.entries()) {
     signature.push_back(entry.gradient ? runtime::consult(entry.parameter->frozen) : -1);
-    signature.push_back(entry.indices ? 1 : 0);
+    signature.insert(signature.end(), {entry.indices ? 1 : 0, entry.parameter->sharded_rows});
   }
   runtime::Values arguments = tensors_in(gradients);
   arguments.push_back(std::move(limit));
@@ -86,6 +87,13 @@ Gradients changed(Gradients gradients, runtime::ValueRef limit, const Prepare& p
   return gradients;
 }
 
+/// A total over a gradient, with those of the other ranks if it is a shard's. Ranks that saw different totals
+/// would take different steps.
+template <class T>
+Tensor<T> over_all_shards(const GradientEntry& entry, const Tensor<T>& total) {
+  return entry.parameter->sharded_rows > 0 ? Tensor<T>(runtime::communicate(total.handle(), {})) : total;
+}
+
 /// `Wide` is double. As a parameter, it keeps programs that never clip from compiling this.
 template <class Wide>
 Tensor<Wide> norm_of(const Gradients& gradients) {
@@ -96,7 +104,7 @@ Tensor<Wide> norm_of(const Gradients& gradients) {
     if (frozen && entry.indices) frozen = runtime::read_rows(frozen, entry.indices->value);
     total += as_typed(entry.gradient->value, [&]<class T>(Tensor<T> gradient) -> Tensor<Wide> {
       if (frozen) gradient = where(Tensor<bool>(frozen), 0, gradient);
-      return cast<Wide>(sum(square(gradient)));
+      return over_all_shards<Wide>(entry, cast<Wide>(sum(square(gradient))));
     });
   }
   return sqrt(total);

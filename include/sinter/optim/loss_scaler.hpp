@@ -109,8 +109,9 @@ class LossScaler {
     Tensor<T> total(zero);
     for (const detail::GradientEntry& entry : gradients.entries()) {
       if (!entry.gradient) continue;
-      total += detail::as_typed(entry.gradient->value,
-                                [](const auto& gradient) -> Tensor<T> { return cast<T>(sum(gradient * 0)); });
+      total += detail::as_typed(entry.gradient->value, [&](const auto& gradient) {
+        return detail::over_all_shards<T>(entry, cast<T>(sum(gradient * 0)));
+      });
     }
     return {(total == 0).handle()};
   }

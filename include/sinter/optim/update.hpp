@@ -80,6 +80,7 @@ struct Trained {
     const ir::DType dtype = counts ? ir::DType::i64 : ir::widened(like.dtype);
     const runtime::VariableRef variable = runtime::make_variable(runtime::filled(
         counts ? Shape{} : like.shape, dtype, ir::literal_word(dtype, slot.initial), like.device));
+    if (!counts) variable->sharded_rows = parameter->sharded_rows;
     return {slot, variable, variable->value};
   }
 };
