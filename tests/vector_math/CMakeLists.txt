@@ -1,6 +1,6 @@
 find_package(doctest REQUIRED)
 
-set(topics accuracy memory operations random selection)
+set(topics accuracy halves memory operations random selection)
 list(TRANSFORM topics APPEND .cpp OUTPUT_VARIABLE sources)
 add_executable(test-vector-math main.cpp ${sources})
 target_link_libraries(test-vector-math PRIVATE sinter::sinter doctest::doctest)
