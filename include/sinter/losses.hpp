@@ -112,9 +112,14 @@ inline std::int64_t divisor_of(Reduction reduction, const Shape& terms) {
 /// Axes are attributes, so one statement serves every reduction.
 template <class Terms, class Divisor>
 Tensor<ElementOf<Terms>> total(Terms&& terms, Reduction reduction, Divisor divisor, ir::Location at) {
-  const ir::Attribute axes =
-      reduction == Reduction::none ? ir::AlongAxes::some({}, false) : ir::AlongAxes::all(false);
-  return reduce<ir::Sum>(std::forward<Terms>(terms), axes, at) / std::move(divisor);
+  if constexpr (ir::Half<ElementOf<Terms>>) {  // The sum and the divisor may be too large for a float16.
+    return cast<ElementOf<Terms>>(
+        total(cast<float>(std::forward<Terms>(terms)), reduction, std::move(divisor), at));
+  } else {
+    const ir::Attribute axes =
+        reduction == Reduction::none ? ir::AlongAxes::some({}, false) : ir::AlongAxes::all(false);
+    return reduce<ir::Sum>(std::forward<Terms>(terms), axes, at) / std::move(divisor);
+  }
 }
 
 template <class Terms>
@@ -124,13 +129,14 @@ auto total(Terms&& terms, Reduction reduction, ir::Location at) {
 }
 
 /// What a cross-entropy is divided by. For a mean, that is the weight of the labels that count.
-template <class T, class Labels>
-Tensor<T> cross_entropy_divisor(const ir::Call& call, const Labels& labels,
-                                const CrossEntropyOptions<T>& options) {
-  if (options.reduction != Reduction::mean) return number<T>(divisor_of(options.reduction, labels.shape()));
+template <class T, class Labels, class Wide = ir::Widened<T>>
+Tensor<Wide> cross_entropy_divisor(const ir::Call& call, const Labels& labels,
+                                   const CrossEntropyOptions<T>& options) {
+  if (options.reduction != Reduction::mean)
+    return number<Wide>(divisor_of(options.reduction, labels.shape()));
   const auto counts = cast<std::int64_t>(labels) != options.ignore_index;
-  if (!options.weight.has_value()) return cast<T>(sum(counts));
-  const Tensor<T>& weight = options.weight.value();
+  if (!options.weight.has_value()) return cast<Wide>(sum(counts));
+  const Tensor<Wide> weight(runtime::convert(options.weight.value().handle(), ir::dtype_of<Wide>));
   auto valid = checked(call, where(counts, labels, 0), weight.size(), Negatives::refused);
   return sum(
       where(counts, make_with<ir::Gather>(ir::AlongAxes::one(0), call.at, weight, std::move(valid)), 0));

@@ -24,9 +24,14 @@ auto sample_like(const Like& like, ir::Location at) {
                                                    Scalar<std::int64_t>{key.draw}, like);
 }
 
-template <class Distribution, std::floating_point T>
+/// Halves get the numbers that floats would.
+template <class Distribution, ir::Floating T>
 auto sample(const Shape& shape, std::string_view caller, ir::Location at) {
-  return sample_like<Distribution>(filled(shape, T{0}, caller, at), at);
+  if constexpr (ir::Half<T>) {
+    return make<ir::DeferredCast, T>(at, nullptr, sample<Distribution, float>(shape, caller, at));
+  } else {
+    return sample_like<Distribution>(filled(shape, T{0}, caller, at), at);
+  }
 }
 
 /// Uniform numbers for the elements of `x`, on whichever device that is.
@@ -57,10 +62,10 @@ struct Scaled {
 /// Uniform on [0, 1).
 template <ir::Floating T = float>
 Tensor<T> uniform(const Shape& shape, ir::Location at = ir::Location::here()) {
-  auto sample = detail::sample<ir::RandomUniform, ir::Widened<T>>(shape, "uniform", at);
+  auto sample = detail::sample<ir::RandomUniform, T>(shape, "uniform", at);
   if constexpr (ir::Half<T>) {
     constexpr int levels = 1 << std::numeric_limits<T>::digits;  // Rounding to nearest could give 1.
-    return cast<T>(floor(std::move(sample) * levels) / levels);
+    return floor(std::move(sample) * levels) / levels;
   } else {
     return sample;
   }
@@ -69,12 +74,7 @@ Tensor<T> uniform(const Shape& shape, ir::Location at = ir::Location::here()) {
 /// Normal, with mean 0 and variance 1.
 template <ir::Floating T = float>
 Tensor<T> normal(const Shape& shape, ir::Location at = ir::Location::here()) {
-  auto sample = detail::sample<ir::RandomNormal, ir::Widened<T>>(shape, "normal", at);
-  if constexpr (ir::Half<T>) {
-    return cast<T>(std::move(sample));
-  } else {
-    return sample;
-  }
+  return detail::sample<ir::RandomNormal, T>(shape, "normal", at);
 }
 
 /// 1 with probability `p`, and otherwise 0.

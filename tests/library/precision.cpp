@@ -76,6 +76,8 @@ TEST_CASE("sums of halves accumulate in float") {
   // Added one by one in their own types, these would stop at 256 and 2048.
   const Tensor threes = tensor<float16>(std::vector<float>(70001, 3));
   check_equal(mean(threes), {3});
+  check_equal(cross_entropy(zeros<float16>({70001, 2}), zeros<std::int64_t>({70001}), {.ignore_index = 1}),
+              {float16(std::log(2.0))});
   const Tensor all = tensor<bfloat16>(std::vector<float>(600, 1));
   check_equal(cumsum(all, 0)[-1], {600});
   check_equal(matmul(all, all), {600});

@@ -54,14 +54,12 @@ struct Initializing {
 
   template <class T>
   [[nodiscard]] Tensor<T> uniform(double fan) const {
-    return cast<T>((2 * sample<ir::RandomUniform, ir::Widened<T>>(shape, call.name, call.at) - 1) *
-                   (gain * std::sqrt(3 / fan)));
+    return (2 * sample<ir::RandomUniform, T>(shape, call.name, call.at) - 1) * (gain * std::sqrt(3 / fan));
   }
 
   template <class T>
   [[nodiscard]] Tensor<T> normal(double fan) const {
-    return cast<T>(sample<ir::RandomNormal, ir::Widened<T>>(shape, call.name, call.at) *
-                   (gain / std::sqrt(fan)));
+    return sample<ir::RandomNormal, T>(shape, call.name, call.at) * (gain / std::sqrt(fan));
   }
 
   ir::Call call;
