@@ -135,8 +135,7 @@ class Formula {
   constexpr auto operator()(Xs&&... xs) const {
     if constexpr ((detail::TensorLike<Xs> || ...)) {
       using T = decltype(detail::common_element<Xs...>());
-      static_assert(ir::Floating<T>,
-                    "sinter::formula takes float or double tensors. Use cast<float>(x) first.");
+      static_assert(ir::Floating<T>, "sinter::formula takes floating tensors. Use cast<float>(x) first.");
       return on_tensors<T>(detail::as_operand<T>(std::forward<Xs>(xs), {})...);
     } else {
       return on_symbols(xs...);

@@ -25,7 +25,7 @@ template <class Loss>
 runtime::ValueRef scalar_loss(const Loss& loss, const char* caller, ir::Location at) {
   static_assert(TensorLike<Loss>, "sinter: the function to differentiate must return a tensor.");
   static_assert(ir::Floating<ElementOf<Loss>>,
-                "sinter: the function to differentiate must return float or double.");
+                "sinter: the function to differentiate must return a floating tensor.");
   if (loss.size() != 1) {
     throw ShapeError(ir::text(caller, ": the function returned shape ", loss.shape(),
                               ", not a scalar. Reduce it with sum or mean, or use vjp.", at));

@@ -87,7 +87,7 @@ struct LogDivergenceTerm {
 template <class Logits, class Labels>
 constexpr void require_logits_and_labels() {
   static_assert(ir::Floating<ElementOf<Logits>>,
-                "sinter::cross_entropy: the logits must be float or double.");
+                "sinter::cross_entropy: the logits must be of a floating type.");
   static_assert(Integer<ElementOf<Labels>>, "sinter::cross_entropy: the labels must be an integer tensor.");
 }
 

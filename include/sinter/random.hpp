@@ -89,7 +89,7 @@ Tensor<T> bernoulli(double p, const Shape& shape, ir::Location at = ir::Location
 template <detail::TensorLike P>
 Tensor<detail::ElementOf<P>> bernoulli(const P& probabilities, ir::Location at = ir::Location::here()) {
   using T = detail::ElementOf<P>;
-  static_assert(ir::Floating<T>, "sinter::bernoulli: the probabilities must be float or double.");
+  static_assert(ir::Floating<T>, "sinter::bernoulli: the probabilities must be of a floating type.");
   using Real = ir::Widened<T>;
   return cast<T>(detail::noise_for<Real>(probabilities, at) < cast<Real>(probabilities));
 }
@@ -132,7 +132,7 @@ template <detail::TensorLike X>
 Tensor<std::int64_t> categorical(const X& logits, detail::Axis axis = -1,
                                  ir::Location at = ir::Location::here()) {
   static_assert(ir::Floating<detail::ElementOf<X>>,
-                "sinter::categorical: the logits must be float or double.");
+                "sinter::categorical: the logits must be of a floating type.");
   const ir::Call call = detail::call_of("categorical", at);
   if (logits.shape()[call.axis(axis.index, logits.shape())] == 0) {
     call.fail("axis ", axis.index, " of shape ", logits.shape(),
@@ -147,7 +147,8 @@ Tensor<std::int64_t> categorical(const X& logits, detail::Axis axis = -1,
 /// mask again rather than storing it.
 template <detail::TensorLike X>
 auto dropout(X&& x, double p, ir::Location at = ir::Location::here()) {
-  static_assert(ir::Floating<detail::ElementOf<X>>, "sinter::dropout: the tensor must be float or double.");
+  static_assert(ir::Floating<detail::ElementOf<X>>,
+                "sinter::dropout: the tensor must be of a floating type.");
   detail::require_probability(p, "dropout", at);
   auto is_dropped = detail::noise_for<float>(x, at) < p;
   return where(std::move(is_dropped), 0, std::forward<X>(x) * (p < 1 ? 1 / (1 - p) : 0), at);

@@ -69,7 +69,7 @@ constexpr auto derivatives = ir::tabulate([]<class Op>(Op) -> std::string_view {
 
 std::string_view types_of(const ir::OpInfo& op) {
   if (op.name.starts_with("bitwise")) return "integers";
-  if (op.domain == ir::Domain::floating || op.name == "cross_entropy") return "float, double";
+  if (op.domain == ir::Domain::floating || op.name == "cross_entropy") return "floating";
   if (op.domain == ir::Domain::numeric) return "all but bool";
   return op.domain == ir::Domain::logical ? "bool" : "all";
 }

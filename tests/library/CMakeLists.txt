@@ -13,6 +13,10 @@ foreach(topic IN LISTS topics)
   sinter_add_device_tests(NAME library.${topic} COMMAND library-tests --test-suite=${topic})
 endforeach()
 
+# A GPU with no instruction that rounds to bfloat16.
+sinter_add_cuda_test(NAME library.precision.sm75 COMMAND library-tests "--test-case=floats round*Brain*")
+set_property(TEST library.precision.sm75 APPEND PROPERTY ENVIRONMENT SINTER_SIM=sm=75)
+
 add_test(NAME library.misuse
          COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
                  "-DINCLUDES=${PROJECT_SOURCE_DIR}/include;${SINTER_HANA_INCLUDE}"

@@ -71,6 +71,7 @@ STANDS_FOR(lt::Status, cublasStatus_t);
 STANDS_FOR(lt::DataType, cudaDataType);
 STANDS_FOR(lt::ComputeType, cublasComputeType_t);
 STANDS_FOR(lt::Operation, cublasOperation_t);
+STANDS_FOR(lt::Reduction, cublasLtReductionScheme_t);
 STANDS_FOR(lt::Epilogue, cublasLtEpilogue_t);
 STANDS_FOR(lt::MatmulAttribute, cublasLtMatmulDescAttributes_t);
 STANDS_FOR(lt::LayoutAttribute, cublasLtMatrixLayoutAttribute_t);

@@ -192,7 +192,7 @@ auto assemble(Shape&& shape, ir::Location at, const ir::Attribute* attribute, Op
 template <class Op, class T>
 constexpr void require_domain() {
   static_assert(Op::domain != ir::Domain::floating || ir::Floating<T>,
-                "sinter: this operation takes float or double tensors. Use cast<float>(x) first.");
+                "sinter: this operation takes floating tensors. Use cast<float>(x) first.");
   static_assert(Op::domain != ir::Domain::numeric || !std::is_same_v<T, bool>,
                 "sinter: there is no arithmetic on bool tensors. Use cast<float>(x) or where() first.");
   static_assert(Op::domain != ir::Domain::logical || std::is_same_v<T, bool>,

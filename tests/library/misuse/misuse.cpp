@@ -12,9 +12,9 @@ void misuse(const Tensor<>& x, const Tensor<double>& wide, const Tensor<int>& n,
   x + wide;                                                        // error: different element types
   matmul(x, n);                                                    // error: different element types
   n * 0.5;                                                         // error: cannot meet a floating number
-  n / n;                                                           // error: takes float or double
+  n / n;                                                           // error: takes floating tensors
   n % 2;                                                           // error: tensors have no %
-  mean(n);                                                         // error: takes float or double
+  mean(n);                                                         // error: takes floating tensors
   flag + flag;                                                     // error: no arithmetic on bool
   x&& x;                                                           // error: logical operators take bool
   where(x, x, 0);                                                  // error: the condition must be bool
@@ -39,7 +39,7 @@ void misuse(const Tensor<>& x, const Tensor<double>& wide, const Tensor<int>& n,
   Tensor<short>();                                                 // error: holds float, double
   derivative<1>(formula([](auto y) { return y; }));                // error: has no variable N
   formula([&](auto y) { return x.rank() * y; });                   // error: cannot capture
-  grad([](const Tensor<>& y) { return argmax(y); })(x);            // error: must return float or double
+  grad([](const Tensor<>& y) { return argmax(y); })(x);            // error: must return a floating
   grad([](const Tensor<>& y) { return y; })(1.0);                  // error: must be a tensor
   compile([](const Opaque& y) { return y.x; })(Opaque{x});         // error: an argument must be made of
   compile([](const Tensor<>& y) { return Opaque{y}; })(x);         // error: a result must be made of
