@@ -20,6 +20,7 @@ foreach(directory platform vector_math compiler cuda_kernels library io robustne
   sinter_add_test_directory(${directory})
 endforeach()
 if(SINTER_BUILD_SAMPLES)
+  sinter_add_test_directory(models)
   sinter_add_test_directory(samples)
   sinter_add_test_directory(text)
   sinter_add_test_directory(distributed)

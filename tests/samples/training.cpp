@@ -3,16 +3,12 @@
 
 #include <csignal>
 
+#include "result.hpp"
 #include "toy_data.hpp"
 
 using namespace testing;
 
 namespace {
-
-nlohmann::json result_of(const Outcome& run) {
-  REQUIRE_MESSAGE(run.status == 0, run.output);
-  return nlohmann::json::parse(run.output.substr(run.output.rfind('\n', run.output.size() - 2) + 1));
-}
 
 double loss_of(const Outcome& run) { return result_of(run).at("loss"); }
 
