@@ -38,6 +38,10 @@ double mean_loss(const Transformer& model, const Tensor<Token>& windows, std::in
 }
 
 JsonLine train(const Flags& flags, Transformer& model) {
+  const std::string type = flags.choice("precision", {"fp32", "bf16", "fp16"});
+  const Precision precision = type == "bf16"   ? Precision::bfloat16
+                              : type == "fp16" ? Precision::float16
+                                               : Precision::float32;
   const Tokens text = bytes_of(read_corpus(flags.data));
   const std::size_t split = text.size() * 9 / 10;
   const std::int64_t context = model.config.context;
@@ -47,14 +51,15 @@ JsonLine train(const Flags& flags, Transformer& model) {
       cut_into_windows(std::span(text).subspan(split), context, 1, "the text's last 10%");
 
   optim::AdamW optimizer(model, {.lr = 1e-3});
+  optim::LossScaler scaler({.enabled = precision == Precision::float16});
   const auto step = compile([&](const Indices& batch) {
-    const auto [loss, grads] =
-        value_and_grad(model, [&] { return model.loss(take(constant(windows), batch, 0)); });
-    optimizer.step(grads);
+    const auto loss_of_batch = [&] { return model.loss(take(constant(windows), batch, 0)); };
+    const auto [loss, grads] = scaler.value_and_grad(model, autocast(precision, loss_of_batch));
+    scaler.step(optimizer, grads);
     return loss;
   });
 
-  Training training(flags, windows.shape()[0], model, optimizer);
+  Training training(flags, windows.shape()[0], model, optimizer, scaler);
   while (!training.done()) training.record(step(training.batch()), flags.batch * context);
   return training.result("loss", mean_loss(model, held_out, flags.batch));
 }
@@ -77,10 +82,12 @@ int main(int argc, char** argv) {
       argc, argv, "Trains a small transformer on the bytes of a text, and lets it write.",
       {.steps = 1000,
        .batch = 16,
-       .flags = Request::flags(400, {{"layers", "Blocks of attention and MLP", "N", "4"},
-                                     {"width", "Features of each token", "N", "128"},
-                                     {"heads", "Attention heads", "N", "4"},
-                                     {"context", "Tokens that the model sees", "N", "128"}}),
+       .flags = Request::flags(
+           400, {{"precision", "Of the products in training: fp32, bf16 or fp16", "NAME", "fp32"},
+                 {"layers", "Blocks of attention and MLP", "N", "4"},
+                 {"width", "Features of each token", "N", "128"},
+                 {"heads", "Attention heads", "N", "4"},
+                 {"context", "Tokens that the model sees", "N", "128"}}),
        .unit = "tokens",
        .data = "A text file, or the DIR that holds input.txt. Without it, the checkpoint's model only writes",
        .held_out = "held-out"},

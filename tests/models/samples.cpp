@@ -70,6 +70,19 @@ TEST_CASE("fine-tuning gives PyTorch's losses, and saves a model that can be loa
   check_near(last_floats(model / "logits.npy", 304, 8), model.want.at("tuned_logits"), 1e-4);
 }
 
+TEST_CASE("gpt's loss in bf16 is near that in float, and not the same") {
+  const TinyModel folder("gpt2");
+  write_verse(folder / "input.txt", 20);
+  const auto loss_in = [&](const std::string& precision) -> double {
+    return result_of(
+               folder.run(tiny_gpt + ("--data . --batch 2 --steps 3 --tokens 0 --precision " + precision)))
+        .at("loss");
+  };
+  const double exact = loss_in("fp32 --device reference"), rough = loss_in("bf16");
+  CHECK(rough == doctest::Approx(exact).epsilon(0.005));
+  CHECK(rough != doctest::Approx(exact).epsilon(1e-6));
+}
+
 TEST_CASE("resnet gives timm's logits for an image file") {
   const TinyModel model("resnet18");
   write_file(model / "image.png", encoded(picture(50, 67)));

@@ -49,6 +49,17 @@ apt_get() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@" >/dev/null
 }
 
+# usage: install_python_packages VENV REQUIREMENTS_FILE
+install_python_packages() {
+  ! cmp -s "$2" "$1/installed.txt" || return 0
+  python3 -c 'import ensurepip' 2>/dev/null || install_missing python3-venv
+  say "installing the packages of $2 in $1"
+  python3 -m venv --clear "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check --no-compile --requirement "$2" ||
+    die "pip could not install them; the reason is above."
+  cp "$2" "$1/installed.txt"
+}
+
 # usage: install_missing PACKAGE... [--optional PACKAGE...]
 install_missing() {
   if ! command -v apt-get >/dev/null; then
