@@ -19,22 +19,29 @@ using Launches = std::vector<ir::Ids>;
 
 /// Stages keep their order, except that each takes along its later twins that are ready. Moving a stage up
 /// never lengthens the life of what it reads; only that of what it writes, which is rationed.
+///
+/// A stage that frees more memory than it takes runs as soon as it can. So a weight's gradient follows its
+/// layer's backward pass, while the operands are still in the cache, and does not keep them until the update.
 class Batcher {
  public:
   /// There is a listing for each stage but the library calls.
   Batcher(const Staged& staged, std::span<const std::optional<Listing>> listings, const Target& target)
-      : early_bytes_allowed_(4 * target.busy_elements()), entries_(staged.stages.size()) {
+      : staged_(staged),
+        early_bytes_allowed_(4 * target.busy_elements()),
+        entries_(staged.stages.size()),
+        readers_left_(staged.buffers.size()) {
     constexpr std::int64_t fills_a_launch = 1 << 20;
     for (std::size_t i = 0; i < entries_.size(); ++i) {
       const Kernel& kernel = staged.stages[i].kernel;
       if (listings[i] && !kernel.copies() && kernel.domain.elements() <= fills_a_launch)
         entries_[i].ready_twins = &ready_[listings[i]->form()];
+      for (const int buffer : staged.stages[i].reads()) readers_left(buffer).insert(static_cast<int>(i));
       for (const Store& store : kernel.stores) {
         const Buffer& buffer = staged.buffers[static_cast<std::size_t>(store.access.buffer)];
         if (buffer.role == Buffer::Role::temporary) entries_[i].temporary_bytes += buffer.bytes;
       }
     }
-    find_dependencies(staged);
+    find_dependencies();
   }
 
   Launches run() && {
@@ -42,8 +49,11 @@ class Batcher {
     for (int id = 0; id < count; ++id) offer(id);
     Launches launches;
     for (int id = 0; id < count; ++id) {
-      if (entry(id).is_placed) continue;
-      for (const int member : launches.emplace_back(with_twins(id))) place(member);
+      for (candidates_ = {id}; !candidates_.empty();) {
+        const int next = candidates_.extract(candidates_.begin()).value();
+        if (entry(next).is_placed || (next != id && !is_urgent(next))) continue;
+        for (const int member : launches.emplace_back(with_twins(next))) place(member);
+      }
     }
     return launches;
   }
@@ -59,20 +69,38 @@ class Batcher {
 
   Entry& entry(int id) { return entries_[static_cast<std::size_t>(id)]; }
 
+  std::set<int>& readers_left(int buffer) { return readers_left_[static_cast<std::size_t>(buffer)]; }
+  [[nodiscard]] const Stage& stage(int id) const { return staged_.stages[static_cast<std::size_t>(id)]; }
+  [[nodiscard]] const Buffer& buffer_at(int id) const {
+    return staged_.buffers[static_cast<std::size_t>(id)];
+  }
+
+  /// Small stages are better left to wait for their twins.
+  bool is_urgent(int id) {
+    if (entry(id).awaited > 0) return false;
+    const ir::Ids reads = stage(id).reads();
+    std::int64_t saved = 0;
+    for (const int read : std::set<int>(reads.begin(), reads.end())) {
+      if (buffer_at(read).role == Buffer::Role::temporary && readers_left(read).size() == 1)
+        saved += buffer_at(read).bytes;
+    }
+    for (const int written : stage(id).writes()) saved -= buffer_at(written).bytes;
+    return saved > early_bytes_allowed_;
+  }
+
   /// A variable's new value also waits for the readers of its old one, so that it can take that one's memory.
-  void find_dependencies(const Staged& staged) {
+  void find_dependencies() {
     std::map<int, std::vector<int>> readers, writers;
     for (int id = 0; id < static_cast<int>(entries_.size()); ++id) {
-      const Stage& stage = staged.stages[static_cast<std::size_t>(id)];
       const auto follow = [&](const std::vector<int>& earlier) {
         for (const int other : earlier) entry(other).followers.push_back(id);
         entry(id).awaited += static_cast<int>(earlier.size());
       };
-      for (const int buffer : stage.reads()) follow(writers[buffer]);
-      for (const int buffer : stage.writes()) follow(readers[buffer]);
-      for (const Store& store : stage.kernel.stores) follow(readers[store.replaces]);
-      for (const int buffer : stage.reads()) readers[buffer].push_back(id);
-      for (const int buffer : stage.writes()) writers[buffer].push_back(id);
+      for (const int buffer : stage(id).reads()) follow(writers[buffer]);
+      for (const int buffer : stage(id).writes()) follow(readers[buffer]);
+      for (const Store& store : stage(id).kernel.stores) follow(readers[store.replaces]);
+      for (const int buffer : stage(id).reads()) readers[buffer].push_back(id);
+      for (const int buffer : stage(id).writes()) writers[buffer].push_back(id);
     }
   }
 
@@ -99,12 +127,20 @@ class Batcher {
     for (const int follower : entry(id).followers) {
       --entry(follower).awaited;
       offer(follower);
+      if (entry(follower).awaited == 0) candidates_.insert(follower);
+    }
+    for (const int read : stage(id).reads()) {
+      readers_left(read).erase(id);
+      if (readers_left(read).size() == 1) candidates_.insert(*readers_left(read).begin());
     }
   }
 
+  const Staged& staged_;
   std::int64_t early_bytes_allowed_;
   std::vector<Entry> entries_;                  // By stage.
   std::map<std::string, std::set<int>> ready_;  // By form: the stages that could run now.
+  std::vector<std::set<int>> readers_left_;     // By buffer.
+  std::set<int> candidates_;                    // The stages that may have become urgent.
 };
 
 }  // namespace sinter::jit

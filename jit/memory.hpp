@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/jit/batch.hpp>
+#include <sinter/jit/system/environment.hpp>
 
 #include <algorithm>
 #include <map>
@@ -55,6 +56,8 @@ inline ir::Ids last_uses(const Staged& staged, const Launches& launches) {
 /// First fit, in the order of execution. Returns the arena's size.
 inline std::int64_t place_temporaries(Staged& staged, const Launches& launches) {
   constexpr std::int64_t alignment = 256;
+  const bool reuses =
+      system::flag("SINTER_REUSE_MEMORY", true, "let temporaries that are dead lend their memory");
   const ir::Ids last = last_uses(staged, launches);
   ir::Flags placed = ir::Flags::filled(last.size(), false);
   std::map<std::int64_t, int> live;  // Buffers by offset.
@@ -65,7 +68,8 @@ inline std::int64_t place_temporaries(Staged& staged, const Launches& launches) 
   };
 
   for (std::size_t i = 0; i < launches.size(); ++i) {
-    std::erase_if(live, [&](const auto& entry) { return last[entry.second] < static_cast<int>(i); });
+    std::erase_if(live,
+                  [&](const auto& entry) { return reuses && last[entry.second] < static_cast<int>(i); });
     ir::Ids written;
     for (const int stage : launches[i]) written.append(stage_at(staged, stage).writes());
     for (const int id : written) {

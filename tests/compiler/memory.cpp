@@ -97,6 +97,32 @@ TEST_SUITE("memory") {
     CHECK(all.compilations + all.disk_hits <= (is_cpu ? 0 : 4));  // A GPU has other kernels for longer sums.
   }
 
+  TEST_CASE("dead temporaries lend their memory, and a weight's gradient does not keep its operands alive") {
+    constexpr std::int64_t layers = 6, rows = 4096, width = 16, activation_bytes = rows * width * 4;
+    const auto activations_held = [&](const char* reuse) {
+      ::setenv("SINTER_REUSE_MEMORY", reuse, 1);
+      std::vector<Parameter<>> weights(layers);
+      for (Parameter<>& weight : weights) weight = Parameter(noise({width, width}));
+      const auto step = compile([&](const Tensor<>& x) {
+        const auto [loss, grads] = value_and_grad(weights, [&] {
+          Tensor<> y = x;
+          for (const Parameter<>& weight : weights) y = matmul(y, weight);
+          return sum(y);
+        });
+        for (Parameter<>& weight : weights) weight.assign(weight - 1e-9 * grads[weight]);
+      });
+      const Tensor<> x = noise({rows, width});
+      const Tensor<> ballast =
+          noise({std::max<std::int64_t>(stats().peak_bytes - stats().live_bytes, 4) / 4});
+      const std::int64_t before = stats().live_bytes;  // The ballast has brought this up to the peak.
+      step(x);
+      ::unsetenv("SINTER_REUSE_MEMORY");
+      return (stats().peak_bytes - before) / activation_bytes;
+    };
+    CHECK(activations_held("1") <= layers + 1);
+    CHECK(activations_held("0") >= 2 * layers - 1);
+  }
+
   TEST_CASE("a kernel never overwrites what another in its launch still reads") {
     check_against_reference(
         [] {
