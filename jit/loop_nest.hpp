@@ -52,6 +52,12 @@ struct LoopNest {
   /// largest x so far, and rescaled once the maximum is known.
   void sum_exponentials_online() { count_passes(true); }
 
+  /// Lets lanes cover the axis before the vector axis too.
+  void fold_into_lanes() {
+    lane_axes_ = 2;
+    count_passes(false);
+  }
+
   [[nodiscard]] const Value& value(int id) const { return values_[static_cast<std::size_t>(id)]; }
   [[nodiscard]] int rank() const { return kernel.domain.rank(); }
 
@@ -152,7 +158,7 @@ struct LoopNest {
       const Access& load = kernel.load_of(instruction);
       result.per_row = moves(load, 0, kept_rank);
       result.per_element = moves(load, kept_rank, rank());
-      result.per_lane = moves(load, vector_axis, vector_axis + 1);
+      result.per_lane = moves(load, vector_axis + 1 - lane_axes_, vector_axis + 1);
       result.reads_row =
           load.kind == Access::Kind::memory && result.per_element && (result.per_row || kept_rank == 0);
     }
@@ -171,6 +177,7 @@ struct LoopNest {
   }
 
   std::vector<Value> values_;
+  int lane_axes_ = 1;
 };
 
 }  // namespace sinter::jit

@@ -34,7 +34,7 @@ inline int lower_product(Graph& graph, int a, int b, const Shape& shape, const T
 
   // With a vector there is no reuse for a GPU's library to exploit, and a kernel fuses with its neighbours.
   const bool is_thin = target.kind == Target::Kind::cuda && std::min({m, n, k}) == 1;
-  if (!is_thin && target.has_gemm(dtype)) {
+  if (target.kind == Target::Kind::cpu ? ir::is_floating(dtype) : !is_thin && target.has_gemm(dtype)) {
     const ir::Ids operands{graph.reshape(a, {count, m, k}), graph.reshape(b, {count, k, n})};
     return graph.reshape(graph.add({Node::Kind::product, dtype, {count, m, n}, operands}), shape);
   }

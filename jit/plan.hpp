@@ -70,6 +70,7 @@ struct Step {
   std::vector<Argument> arguments;
   /// If it only copies one buffer to another: those two. It is left out when they are the same memory.
   std::optional<std::pair<int, int>> copies{};
+  bool is_product = false;  ///< A kernel that stands in for a library, and is counted as a call to one.
 };
 
 /// A view of a buffer or, if `buffer` is `none`, one number in every element.

@@ -6,6 +6,7 @@
 #include <sinter/jit/cpu/codegen.hpp>
 #include <sinter/jit/cpu/convolution.hpp>
 #include <sinter/jit/cpu/entry.hpp>
+#include <sinter/jit/cpu/product.hpp>
 #include <sinter/jit/cuda/attention.hpp>
 #include <sinter/jit/cuda/codegen.hpp>
 #include <sinter/jit/cuda/entry.hpp>
@@ -28,6 +29,9 @@ inline Step call_of(Stage stage, const Target& target) {
   stage.kernel.for_each_access([&](const Access& access) {
     step.arguments.push_back(Argument::address(access.buffer, access.layout.offset, access.dtype));
   });
+  const auto* gemm = std::get_if<Gemm>(&*stage.call);
+  if (gemm != nullptr && target.kind == Target::Kind::cpu && !cpu::suits_library(*gemm, target))
+    return cpu::ProductGenerator(*gemm, target).run(std::move(step.arguments));
   const auto* convolution = std::get_if<Convolution>(&*stage.call);
   if (convolution == nullptr || target.kind != Target::Kind::cpu) return step;
   return cpu::ConvolutionGenerator(*convolution, target).run(std::move(step.arguments));
@@ -47,7 +51,7 @@ inline std::optional<Listing> listing_of(const Stage& stage, std::span<const Buf
   if (stage.call) return std::nullopt;
   LoopNest nest(stage.kernel);
   return target.kind == Target::Kind::cuda ? cuda::listing_of(std::move(nest), buffers, target)
-                                           : cpu::Generator(nest, target).run();
+                                           : cpu::listing_of(std::move(nest), target);
 }
 
 inline std::vector<Step> steps_of(Batch batch, const Target& target) {

@@ -181,6 +181,13 @@ class Staging {
 
   /// The node's op, applied to its operands' values.
   Kernel apply(const Node& node) {
+    const Kernel& first = value(node.operands[0]);
+    if (node.op == ir::id_of<ir::Cast> && node.dtype == DType::i32 &&
+        is_only(first, Access::Kind::position)) {
+      Access narrow = first.loads[0];  // Counting in 32 bits takes half the registers.
+      narrow.dtype = node.dtype;
+      return loaded(node.shape, narrow);
+    }
     KernelBuilder builder;
     ir::Instruction instruction{.op = node.op, .dtype = node.dtype};
     for (int i = 0; i < node.operands.size(); ++i)

@@ -44,8 +44,8 @@ struct Target {
   Kind kind = Kind::cpu;
   int vector_bytes = 16;    ///< The widest register on a CPU; the widest access on a GPU.
   int multiprocessors = 1;  ///< CUDA only. CPU plans ignore the thread count, so that results do too.
-  bool gemm_f32 = false;    ///< Whether a library multiplies matrices of this type.
-  bool gemm_f64 = false;
+  LazyFlag gemm_f32{};      ///< Whether a library multiplies matrices of this type.
+  LazyFlag gemm_f64{};
   LazyFlag convolution_f32{};  ///< Whether a library convolves images of this type.
   LazyFlag convolution_f64{};
   bool library_bf16 = false;  ///< Whether the libraries that take floats take this type too.

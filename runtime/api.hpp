@@ -25,7 +25,7 @@ namespace sinter {
 /// Totals since the program started.
 struct Stats {
   std::int64_t launches = 0;       ///< Of generated kernels. An interpreted program counts as one.
-  std::int64_t library_calls = 0;  ///< Matrix products and convolutions done by a vendor library.
+  std::int64_t library_calls = 0;  ///< Matrix products, whatever routine makes them, and calls to cuDNN.
   std::int64_t compilations = 0;   ///< Kernels compiled.
   std::int64_t disk_hits = 0;      ///< Kernels found in the cache directory.
   std::int64_t allocations = 0;    ///< Blocks of tensor memory taken from the system or the driver.

@@ -23,7 +23,7 @@ class Executable {
     for (jit::Step& step : plan_.steps) {
       if (!step.call) sources.push_back(std::move(step.source));
       const jit::Transfer* transfer = jit::transfer_in(step.call);
-      if (transfer == nullptr) library_calls_ += step.call ? 1 : 0;
+      if (transfer == nullptr) ++(step.call || step.is_product ? library_calls_ : launches_);
       if (transfer != nullptr && transfer->is_start) deeds_ += deed_of(transfer->collective, device.backend);
     }
     if (!sources.empty()) kernels_ = device.backend.load(sources);
@@ -53,7 +53,7 @@ class Executable {
                                         [&](const jit::Step& step) { return is_needless(step); });
     issue(inputs);
     device_.may_have_faulted |= plan_.checks_indices;
-    counters.launches += std::ssize(kernels_) - left_out;
+    counters.launches += launches_ - left_out;
     counters.library_calls += library_calls_;
 
     std::vector<Storage> results;
@@ -145,7 +145,7 @@ class Executable {
   jit::Plan plan_;
   DeviceState& device_;
   std::vector<KernelHandle> kernels_;
-  std::int64_t library_calls_ = 0;
+  std::int64_t launches_ = 0, library_calls_ = 0;
   std::string deeds_;  // Its collectives.
   Replayer replayer_{device_.backend, plan_.steps};
   Key bindings_;  // By buffer: its address, or the input's number.

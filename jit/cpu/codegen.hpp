@@ -1,27 +1,24 @@
-// A loop nest as C with vector extensions. Every value is a vector; one that is the same in all lanes
-// is simply computed outside the loop over them.
+// A loop nest as C with vector extensions. A value that is the same in all lanes is simply computed outside
+// the loop over them.
 #pragma once
 
-#include <sinter/jit/writer.hpp>
+#include <sinter/jit/cpu/values.hpp>
 
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sinter::jit::cpu {
 
-/// A task is one row or, when lanes run across rows, a tile of neighbouring rows.
-class Generator : Writer {
+class Generator : Values {
  public:
-  Generator(const LoopNest& loop_nest, const Target& target)
-      : Writer(loop_nest, DType::i64),
-        vector_bytes_(target.vector_bytes),
-        lanes_(target.vector_bytes / (kernel.has_doubles() ? 8 : 4)),
-        sections_(divide(true)) {
+  Generator(const LoopNest& loop_nest, const Geometry& loop_geometry)
+      : Values(loop_nest, loop_geometry), sections_(divide(true)) {
     constexpr std::int64_t stack_budget = 128 << 10;
     const auto kept = std::count(sections_.is_kept.begin(), sections_.is_kept.end(), true);
-    const bool row_fits = nest.rank() == nest.kept_rank + 1 &&
-                          kept * nest.row_length() * (vector_bytes_ / lanes_) <= stack_budget;
+    const bool row_fits =
+        nest.rank() == nest.kept_rank + 1 && kept * nest.row_length() * geometry.lane_bytes <= stack_budget;
     if (!nest.across_rows && !row_fits) sections_ = divide(false);
   }
 
@@ -30,123 +27,206 @@ class Generator : Writer {
       if (is_uniform(id)) define(id, "LANES");
     }
     declare_arrays();
-    open("for (i64 task = begin; task < end; ++task)");
-    locate_task();
-    if (kernel.sums_columns()) open_loop(nest.parallel_rank(), "i64");
-    for (const Section& section : sections_.all) section.is_pass ? pass(section) : per_row(section);
-    if (kernel.sums_columns()) close();
-    close();
-    return listing(grid(), lanes_);
+    if (geometry.is_folded()) declare_fold();
+    open_tasks();
+    geometry.walk == Walk::rows    ? each_row()
+    : geometry.walk == Walk::tiles ? all_sections("LANES")
+                                   : each_vector();
+    close_tasks();
+    if (std::any_of(kernel.stores.begin(), kernel.stores.end(),
+                    [&](const Store& store) { return geometry.streams(store); }))
+      line("finish_streams();");
+    return listing(grid(), geometry.lanes);
   }
 
  private:
-  static constexpr int tile_vectors = 16;  // Of a tile of rows that are reduced side by side.
+  using Walk = Geometry::Walk;
 
   [[nodiscard]] bool is_uniform(int id) const {
     return !nest.value(id).per_row && !nest.value(id).per_element;
   }
 
+  [[nodiscard]] int cost_of(int id) const { return ir::info(body[id].op).is_costly ? 8 : 1; }
+
+  /// A cheap value is not worth a store to the stack, which may have to queue behind stores to memory.
   [[nodiscard]] Sections divide(bool keep_rows) const {
     return {nest, [&](int id) {
               const LoopNest::Value& value = nest.value(id);
-              if (!value.per_element) return value.per_lane ? Reuse::kept : Reuse::in_scope;
-              return keep_rows && !nest.across_rows && value.per_lane && value.is_costly ? Reuse::kept
-                                                                                         : Reuse::recomputed;
+              if (!value.per_element)
+                return value.per_lane && geometry.walk == Walk::tiles ? Reuse::kept : Reuse::in_scope;
+              const bool is_costly = ir::info(body[id].op).is_costly;
+              return keep_rows && !nest.across_rows && value.per_lane && is_costly ? Reuse::kept
+                                                                                   : Reuse::recomputed;
             }};
   }
 
-  [[nodiscard]] std::int64_t tile() const {
-    if (nest.passes == 0) return 4096;
-    const std::int64_t vectors = kernel.domain[nest.vector_axis] / lanes_;
-    return lanes_ * std::clamp<std::int64_t>(vectors / 4, 4, tile_vectors);
-  }
-
-  [[nodiscard]] std::int64_t tiles() const { return (kernel.domain[nest.vector_axis] + tile() - 1) / tile(); }
-
   [[nodiscard]] Grid grid() const {
-    const std::int64_t along = kernel.domain[nest.vector_axis];
     std::int64_t cost = nest.store_count();
-    for (int id = 0; id < body.size(); ++id)
-      cost += is_uniform(id) ? 0 : ir::info(body[id].op).is_costly ? 8 : 1;
-    const std::int64_t padded = kernel.domain.elements() / along * ((along + lanes_ - 1) / lanes_ * lanes_);
-    return {.tasks = nest.across_rows ? nest.parallel_points() / along * tiles() : nest.parallel_points(),
-            .work = padded * cost};
+    for (int id = 0; id < body.size(); ++id) cost += is_uniform(id) ? 0 : cost_of(id);
+    return {.tasks = geometry.tasks(), .work = geometry.padded_points() * cost};
   }
 
-  static std::string vector_type(DType dtype) { return type(dtype) + 'v'; }
-  [[nodiscard]] std::string kept(int id) const { return name(id) + "_kept[vector]"; }
+  [[nodiscard]] bool takes_rows_in_step() const { return is_interleaving() && geometry.interleaves_rows; }
+
+  [[nodiscard]] std::string kept(int id) const {
+    return text(Writer::name(id), "_kept[vector", takes_rows_in_step() ? " * WAYS" : "",
+                is_interleaving() ? " + way]" : "]");
+  }
 
   void declare_arrays() {
     for (int id = 0; id < body.size(); ++id) {
       if (!sections_.is_kept[id]) continue;
-      const std::string size =
-          nest.across_rows ? text(tile_vectors) : extent(nest.vector_axis) + " / LANES + 1";
-      line(vector_type(body[id].dtype), ' ', name(id), "_kept[", size, "];");
+      const std::string size = (nest.across_rows ? tile() : extent(geometry.axis)) + " / LANES + 1";
+      line(vector_type(body[id].dtype), ' ', name(id), "_kept[",
+           geometry.interleaves_rows ? text('(', size, ") * WAYS") : size, "];");
     }
   }
 
-  void locate_task() {
-    std::string rest = "task";
-    const auto take = [&](int axis, const std::string& size) {
+  /// Each lane's place on the two axes that a vector covers.
+  void declare_fold() {
+    const std::string length = extent(nest.vector_axis);
+    line("const i64 i", nest.vector_axis, " = 0;");
+    line("const boolv outer = lanes_over(", length, "), inner = lane_numbers() - outer * (int)", length, ';');
+  }
+
+  std::string tile() { return index_parameter("tile", geometry.tile()); }
+  [[nodiscard]] bool is_tiled(int axis) const { return axis == geometry.tiled_axis; }
+  [[nodiscard]] int last_task_axis() const {
+    return nest.across_rows ? geometry.axis : nest.parallel_rank() - 1;
+  }
+
+  /// Only the first task is located by division. The indices then advance as an odometer's digits do.
+  void open_tasks() {
+    std::string rest = "begin";
+    for (int axis = last_task_axis(); axis >= 0; --axis) {
+      const std::string size = axis == 0        ? ""
+                               : is_tiled(axis) ? index_parameter("tiles", geometry.tiles())
+                                                : extent(axis);
       const std::string digit = axis == 0 ? rest : text(rest, " % ", size);
-      if (axis > 0) rest += " / " + size;
-      return digit;
-    };
-    for (int axis = nest.parallel_rank() - 1; axis >= 0; --axis) {
-      if (axis != nest.vector_axis) {
-        line("const i64 i", axis, " = ", take(axis, axis == 0 ? "" : extent(axis)), ';');
-        continue;
-      }
-      const std::string size = index_parameter("tile", tile());
-      line("const i64 first = ", take(axis, axis == 0 ? "" : index_parameter("tiles", tiles())), " * ", size,
-           ';');
-      line("const i64 last = first + tile < ", extent(axis), " ? first + tile : ", extent(axis), ';');
+      is_tiled(axis) ? line("i64 first = ", digit, " * ", tile(), ';')
+                     : line("i64 i", axis, " = ", digit, ';');
+      rest += " / " + size;
     }
+    open("for (i64 task = begin; task < end; ++task)");
+    if (geometry.tiled_axis != none)
+      line("const i64 last = least(first + tile, ", extent(geometry.tiled_axis), ");");
   }
 
-  void per_row(const Section& section) {
-    if (nest.across_rows) return sweep(section);
+  void close_tasks() {
+    for (int axis = last_task_axis(); axis > 0; --axis) {
+      line("if (", is_tiled(axis) ? "(first += tile)" : text("++i", axis), " < ", extent(axis),
+           ") continue;");
+      line(is_tiled(axis) ? "first" : text('i', axis), " = 0;");
+    }
+    if (last_task_axis() >= 0) line(is_tiled(0) ? "first += tile;" : "++i0;");
+    close();
+  }
+
+  /// Advances an index that is declared already, by points or by whole vectors.
+  template <class Body>
+  void loop(int axis, const std::string& last, bool by_vectors, bool interleaves, const Body& loop_body) {
+    const std::string i = text('i', axis), unit = by_vectors ? " * LANES" : "";
+    if (interleaves) {
+      open("for (; ", i, " + WAYS", unit, " <= ", last, "; ", i, " += WAYS", unit,
+           by_vectors ? ", vector += WAYS)" : ")");
+      interleave(axis, unit);
+      loop_body();
+      stop_interleaving();
+      close();
+    }
+    by_vectors ? open("for (; ", i, " + LANES <= ", last, "; ", i, " += LANES, ++vector)")
+               : open("for (; ", i, " < ", last, "; ++", i, ')');
+    loop_body();
+    close();
+  }
+
+  void each_row() {
+    if (geometry.tiled_axis == none && !kernel.sums_columns()) return all_sections("LANES");
+    const int axis = nest.kept_rank - 1;
+    line("i64 i", axis, is_tiled(axis) ? " = first;" : " = 0;");
+    loop(axis, is_tiled(axis) ? "last" : extent(axis), false, geometry.interleaves_rows,
+         [&] { all_sections("LANES"); });
+  }
+
+  void each_vector() {
+    const std::string i = text('i', geometry.axis);
+    const std::string step = geometry.is_folded() ? index_parameter("step", geometry.step) : "LANES";
+    open("for (i64 ", i, " = first; ", i, " < last; ", i, " += ", step, ')');
+    const std::string points = text("least(last - ", i, ", ", step, ')');
+    geometry.is_folded()
+        ? line("const int points = ", points, ", live = points * ", extent(nest.vector_axis), ';')
+        : line("const int live = ", points, ';');
+    open("if (live == LANES)");
+    all_sections("LANES");
+    line("continue;");
+    close();
+    all_sections("live");
+    close();
+  }
+
+  /// `live` matters only when walking vectors. Otherwise each section has its own loop over them.
+  void all_sections(const std::string& live) {
+    for (const Section& section : sections_.all)
+      section.is_pass ? pass(section, live) : per_row(section, live);
+  }
+
+  void per_row(const Section& section, const std::string& live) {
+    if (geometry.walk == Walk::tiles) return sweep(section);
     for (const int id : section.computed) {
-      if (!is_uniform(id)) define(id, "LANES");
+      if (!is_uniform(id)) define(id, live);
     }
-    for (const int store : section.stores) write(store, "1");
+    for (const int store : section.stores) write(store, nest.across_rows ? live : "1");
   }
 
-  void pass(const Section& section) {
+  void pass(const Section& section, const std::string& live) {
     for (const int id : section.reductions) {
       const std::string identity = splat(body[id].dtype, ir::info(body[id].op).identity);
-      if (nest.across_rows) {
-        line("for (int vector = 0; vector < ", tile_vectors, "; ++vector) ", kept(id), " = ", identity, ';');
+      if (geometry.walk == Walk::tiles) {
+        line("for (i64 vector = 0; vector * LANES < last - first; ++vector) ", kept(id), " = ", identity,
+             ';');
       } else {
-        line(vector_type(body[id].dtype), ' ', name(id), " = ", identity, ';');
+        define_as(id, identity, "");
       }
     }
-    const int loops_end = nest.rank() - (nest.across_rows ? 0 : 1);
+    const int loops_end = nest.rank() - (geometry.walk == Walk::tiles ? 0 : 1);
     for (int axis = nest.kept_rank; axis < loops_end; ++axis) open_loop(axis, "i64");
-    sweep(section);
+    geometry.walk == Walk::vectors ? descend(section, live) : sweep(section);
     for (int axis = nest.kept_rank; axis < loops_end; ++axis) close();
     for (const int id : section.reductions) {
       const std::string_view combine = ir::info(ir::info(body[id].op).combine).name;
       if (!nest.across_rows)
-        line(name(id), " = reduce_", combine, '_', type(body[id].dtype), '(', name(id), ");");
+        statement(name(id), " = reduce_", combine, '_', type(body[id].dtype), '(', name(id), ')');
     }
+  }
+
+  /// Runs a pass along the last axis, for one vector of rows.
+  void descend(const Section& section, const std::string& live) {
+    const int axis = nest.rank() - 1;
+    open();
+    line("i64 i", axis, " = 0;");
+    loop(axis, extent(axis), false, waits_on_itself(section), [&] {
+      define_scalars(section);
+      lanes(section, live);
+    });
+    close();
   }
 
   /// Runs a section along the vector axis: whole vectors, then the tail.
   void sweep(const Section& section) {
-    bool has_lane_work = !section.stores.empty() || !section.reductions.empty();
-    for (const int id : section.computed) {
-      has_lane_work |= nest.value(id).per_lane;
-      if (!nest.value(id).per_lane && !is_uniform(id)) define(id, "LANES");
-    }
-    if (!has_lane_work) return;
-    const std::string i = text('i', nest.vector_axis),
-                      last = nest.across_rows ? "last" : extent(nest.vector_axis);
+    define_scalars(section);
+    if (section.stores.empty() && section.reductions.empty() &&
+        std::none_of(section.computed.begin(), section.computed.end(),
+                     [&](int id) { return nest.value(id).per_lane; }))
+      return;
+    const std::string i = text('i', geometry.axis), last = nest.across_rows ? "last" : extent(geometry.axis);
     open();
     line("i64 ", i, " = ", nest.across_rows ? "first" : "0", ", vector = 0;");
-    open("for (; ", i, " + LANES <= ", last, "; ", i, " += LANES, ++vector)");
-    lanes(section, "LANES");
-    close();
+    for (const int store : section.stores) open_stream(store, text(last, " - ", i));
+    loop(geometry.axis, last, true, waits_on_itself(section), [&] {
+      fetch_next_row(section);
+      lanes(section, "LANES");
+    });
+    for (const int store : section.stores) close_stream(store);
     open("if (", i, " < ", last, ')');
     line("const int live = ", last, " - ", i, ';');
     lanes(section, "live");
@@ -154,12 +234,58 @@ class Generator : Writer {
     close();
   }
 
+  /// A function such as `exp` is one long chain of instructions. The processor looks too short a way ahead to
+  /// overlap one vector's chain with the next, so several are written out in step.
+  [[nodiscard]] bool waits_on_itself(const Section& section) const {
+    if (!geometry.may_interleave() || geometry.interleaves_rows) return false;
+    return std::any_of(section.computed.begin(), section.computed.end(), [&](int id) {
+      const ir::OpInfo& op = ir::info(body[id].op);
+      return nest.value(id).per_lane && op.is_costly && op.infix.empty() &&
+             op.domain == ir::Domain::floating && !body[id].is<ir::Sqrt>();
+    });
+  }
+
+  /// Memory would be idle during the passes that find their row in the cache. So the next row's streams are
+  /// dealt out among the passes, the busiest first, and each fetches its own.
+  void fetch_next_row(const Section& section) {
+    if (geometry.walk != Walk::rows || nest.passes < 2 || nest.kept_rank == 0 ||
+        nest.rank() != nest.kept_rank + 1)
+      return;
+    std::vector<int> idleness;
+    for (const Section& each : sections_.all) {
+      int cost = each.is_pass ? 1 + each.stores.size() : 0;
+      for (const int id : each.computed) cost += each.is_pass ? cost_of(id) : 0;
+      idleness.push_back(16 * cost);
+    }
+    const auto deal = [&](const Access& access, const std::string& base, const char* hint) {
+      if (lane_stride(access) != 1 || access.layout.strides[nest.kept_rank - 1] == 0) return;
+      const auto idlest = std::max_element(idleness.begin(), idleness.end());
+      *idlest = *idlest * 5 / 8;
+      if (&sections_.all[static_cast<std::size_t>(idlest - idleness.begin())] != &section) return;
+      statement(hint, '(', at(base, access), takes_rows_in_step() ? " + WAYS * " : " + ",
+                stride(access, nest.kept_rank - 1), ')');
+    };
+    for (const ir::Instruction& instruction : body.instructions) {
+      if (instruction.is<ir::Input>() && kernel.load_of(instruction).kind == Access::Kind::memory)
+        deal(kernel.load_of(instruction), origin(instruction), "will_read");
+    }
+    for (int store = 0; store < nest.store_count(); ++store) {
+      if (!geometry.streams(nest.store(store)) && !kernel.scatters())
+        deal(nest.store(store).access, destination(store), "will_write");
+    }
+  }
+
+  void define_scalars(const Section& section) {
+    for (const int id : section.computed) {
+      if (!nest.value(id).per_lane && !is_uniform(id)) define(id, "LANES");
+    }
+  }
+
   void lanes(const Section& section, const std::string& live) {
-    for (const int id : section.reloaded)
-      line("const ", vector_type(body[id].dtype), ' ', name(id), " = ", kept(id), ';');
+    for (const int id : section.reloaded) define_as(id, kept(id));
     for (const int id : section.computed) {
       if (nest.value(id).per_lane) define(id, live);
-      if (sections_.is_kept[id]) line(kept(id), " = ", name(id), ';');
+      if (sections_.is_kept[id]) statement(kept(id), " = ", name(id));
     }
     for (const int id : section.reductions) accumulate(id, live);
     for (const int store : section.stores) write(store, live);
@@ -168,101 +294,21 @@ class Generator : Writer {
   void accumulate(int id, const std::string& live) {
     const ir::OpInfo& reduction = ir::info(body[id].op);
     const DType dtype = body[id].dtype;
-    const std::string total = nest.across_rows ? kept(id) : name(id);
+    const std::string total = geometry.walk == Walk::tiles ? kept(id) : name(id);
     std::string term = name(body[id].operands[0]);
     if (!nest.across_rows && live != "LANES") {
       term = text("where_", type(dtype), "(first_lanes(live), ", term, ", ", splat(dtype, reduction.identity),
                   ')');
     }
-    line(total, " = ", apply(ir::info(reduction.combine), dtype, {total, term}), ';');
+    statement(total, " = ", apply(ir::info(reduction.combine), dtype, {total, term}));
   }
 
-  static std::string splat(DType dtype, double value) {
-    return ir::is_floating(dtype) ? literal(dtype, value)
-                                  : text("splat_", type(dtype), '(', literal(dtype, value), ')');
-  }
-
-  static std::string apply(const ir::OpInfo& op, DType dtype, const std::vector<std::string>& operands) {
-    return op.infix.empty() || op.is_predicate ? call(text(op.name, '_', type(dtype)), operands)
-                                               : infix(op, operands);
-  }
-
-  void define(int id, const std::string& live) {
-    line("const ", vector_type(body[id].dtype), ' ', name(id), " = ", expression(body[id], live), ';');
-  }
-
-  std::string expression(const ir::Instruction& instruction, const std::string& live) {
-    if (instruction.is<ir::Constant>()) return splat(instruction.dtype, instruction.constant);
-    if (is_load(instruction)) return read(instruction, live);
-    std::vector<std::string> operands;
-    for (const int operand : instruction.read_operands()) operands.push_back(name(operand));
-    const DType operand_type = body[instruction.operands[0]].dtype;
-    if (instruction.is<ir::Cast>())
-      return call(text("cast_", type(operand_type), '_', type(instruction.dtype)), operands);
-    if (instruction.is<ir::CheckIndex>()) {
-      const bool varies = nest.value(instruction.operands[0]).per_lane;
-      return call("check_index", {status(), operands[0], operands[1], operands[2], varies ? live : "1"});
-    }
-    const ir::OpInfo& op = ir::info(instruction.op);
-    return apply(op, op.is_predicate ? operand_type : instruction.dtype, operands);
-  }
-
-  /// Each lane's distance from the first.
-  std::string lane_offsets(const Access& access, DType dtype) {
-    const std::string iota = text("iota_", type(dtype), "()"), step = stride(access, nest.vector_axis);
-    return step == "1" ? iota : text(iota, " * (", type(dtype), ')', step);
-  }
-
-  std::string indexed_offsets(const Access& access, const std::string& pointer, int index) {
-    const std::string offsets = text(name(index), " * ", index_stride(access, pointer));
-    return lane_stride(access) == 0 ? offsets : text(offsets, " + ", lane_offsets(access, DType::i64));
-  }
-
-  std::string read(const ir::Instruction& instruction, const std::string& live) {
-    const Access& load = kernel.load_of(instruction);
-    const std::string element = type(load.dtype), base = origin(instruction);
-    std::string place = at(base, load);
-    if (load.kind != Access::Kind::memory) {
-      const std::string first = call("splat_" + element, {place});
-      return lane_stride(load) == 0 ? first : text(first, " + ", lane_offsets(load, load.dtype));
-    }
-    if (instruction.is<ir::Gather>()) {
-      const int index = instruction.operands[0];
-      if (nest.value(index).per_lane)
-        return call("gather_" + element, {place, indexed_offsets(load, base, index), live});
-      place += text(" + ", name(index), "[0] * ", index_stride(load, base));
-    }
-    if (lane_stride(load) == 0) return text("splat_", element, "(*(", place, "))");
-    if (lane_stride(load) == 1) return call("load_" + element, {place, live});
-    return call("load_strided_" + element, {place, stride(load, nest.vector_axis), live});
-  }
-
-  void write(int store, const std::string& live) {
-    const Access& access = nest.store(store).access;
-    const std::string element = type(access.dtype), base = destination(store);
-    std::string place = at(base, access), value = name(body.outputs[store]);
-    if (kernel.scatters()) {
-      const int index = body.outputs.back();
-      if (nest.value(index).per_lane || (!kernel.puts() && lane_stride(access) != 1)) {
-        const std::string function = (kernel.puts() ? "scatter_" : "scatter_add_") + element;
-        return line(call(function, {place, indexed_offsets(access, base, index), value, live}), ';');
-      }
-      place += text(" + ", name(index), "[0] * ", index_stride(access, base));
-      if (!kernel.puts()) value += " + " + call("load_" + element, {place, live});
-    }
-    if (nest.store(store).kind == Store::Kind::column_sum) {
-      value = text('i', nest.parallel_rank(), " == 0 ? ", value, " : ",
-                   call("load_" + element, {place, live}), " + ", value);
-    }
-    if (lane_stride(access) == 0)
-      return line('*', '(', place, ") = ", value, "[0]", element == "bool" ? " & 1;" : ";");
-    if (lane_stride(access) == 1) return line(call("store_" + element, {place, value, live}), ';');
-    line(call("store_strided_" + element, {place, stride(access, nest.vector_axis), value, live}), ';');
-  }
-
-  int vector_bytes_;
-  int lanes_;
   Sections sections_;
 };
+
+inline Listing listing_of(LoopNest nest, const Target& target) {
+  const Geometry geometry(nest, target);
+  return Generator(nest, geometry).run();
+}
 
 }  // namespace sinter::jit::cpu

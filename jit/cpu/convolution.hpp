@@ -3,7 +3,7 @@
 
 #include <sinter/jit/cpu/convolution_blocking.hpp>
 #include <sinter/jit/cpu/convolution_source.hpp>
-#include <sinter/jit/cpu/prelude.hpp>
+#include <sinter/jit/cpu/handwritten.hpp>
 #include <sinter/jit/cpu/winograd_source.hpp>
 #include <sinter/jit/plan.hpp>
 
@@ -35,13 +35,12 @@ class ConvolutionGenerator {
     const std::string name = makes_filters_   ? "filter_gradient"
                              : is_transposed_ ? "convolve_transposed"
                                               : "convolve";
-    std::string code = ir::text(constants(), convolution_source::common, body());
-    replace(code, "$NAME", name);
-    replace(code, "$T", ir::short_name_of(convolution_.dtype));
-    code = ir::text("// ", name, ": ", convolution_.in_channels, " to ", convolution_.out_channels,
-                    " channels, ", convolution_.filter[0], " x ", convolution_.filter[1], " taps\n\n",
-                    prelude(code, vector_bytes_, static_cast<int>(blocking_.lanes)), code);
-    return {std::nullopt, {name, code}, grid(), std::move(arguments)};
+    const std::string comment =
+        ir::text("// ", name, ": ", convolution_.in_channels, " to ", convolution_.out_channels,
+                 " channels, ", convolution_.filter[0], " x ", convolution_.filter[1], " taps\n\n");
+    return {std::nullopt,
+            with_constants().source(name, comment, ir::text(convolution_source::common, body())), grid(),
+            std::move(arguments)};
   }
 
  private:
@@ -73,17 +72,14 @@ class ConvolutionGenerator {
     return {.tasks = divide_up(squares, run_length()), .work = work};
   }
 
-  [[nodiscard]] std::string constants() const {
-    std::string text;
-    const auto define = [&](std::string_view name, std::int64_t value) {
-      text += ir::text("#define ", name, " ((i64)", value, ")\n");
-    };
+  [[nodiscard]] Handwritten with_constants() const {
+    Handwritten kernel(convolution_.dtype, vector_bytes_);
     const auto define_pair = [&](const std::string& name, const Convolution::Pair& pair) {
-      define(name + "_Y", pair[0]);
-      define(name + "_X", pair[1]);
+      kernel.define(name + "_Y", pair[0]);
+      kernel.define(name + "_X", pair[1]);
     };
-    define("SOURCE_CHANNELS", is_transposed_ ? convolution_.out_channels : convolution_.in_channels);
-    define("RESULT_CHANNELS", is_transposed_ ? convolution_.in_channels : convolution_.out_channels);
+    kernel.define("SOURCE_CHANNELS", is_transposed_ ? convolution_.out_channels : convolution_.in_channels);
+    kernel.define("RESULT_CHANNELS", is_transposed_ ? convolution_.in_channels : convolution_.out_channels);
     define_pair("FILTER", convolution_.filter);
     define_pair("STRIDE", is_transposed_ ? Convolution::Pair{1, 1} : convolution_.stride);
     // Winograd's input gradient is a convolution with flipped filters, and what they span less the padding.
@@ -91,30 +87,25 @@ class ConvolutionGenerator {
     define_pair("PADDING", blocking_.is_winograd && is_transposed_ ? Convolution::Pair{2 - above, 2 - left}
                                                                    : convolution_.padding);
     define_pair("DILATION", convolution_.dilation);
-    define("GROUPS", blocking_.groups);
-    define("DEPTH", blocking_.depth);
-    define("WIDTH", blocking_.width);
-    define("IS_DEPTHWISE", blocking_.is_depthwise ? 1 : 0);
-    define("BLOCK", blocking_.block);
-    define("BLOCKS", blocking_.blocks());
-    define("ROWS", blocking_.rows);
-    define("VECTORS", blocking_.vectors);
-    define("RUN", run_length());
+    kernel.define("GROUPS", blocking_.groups);
+    kernel.define("DEPTH", blocking_.depth);
+    kernel.define("WIDTH", blocking_.width);
+    kernel.define("IS_DEPTHWISE", blocking_.is_depthwise ? 1 : 0);
+    kernel.define("BLOCK", blocking_.block);
+    kernel.define("BLOCKS", blocking_.blocks());
+    kernel.define("ROWS", blocking_.rows);
+    kernel.define("VECTORS", blocking_.vectors);
+    kernel.define("RUN", run_length());
     if (makes_filters_) {
-      define("STRIP", blocking_.strip);
-      return text;
+      kernel.define("STRIP", blocking_.strip);
+      return kernel;
     }
-    define("PANEL", blocking_.panel);
-    define("IS_NARROW", blocking_.is_narrow ? 1 : 0);
+    kernel.define("PANEL", blocking_.panel);
+    kernel.define("IS_NARROW", blocking_.is_narrow ? 1 : 0);
     define_pair("PHASES", phases_);
-    define("DIRECTION", is_transposed_ ? -1 : 1);
-    define("OVERHANGS", is_transposed_ || convolution_.padding != Convolution::Pair{} ? 1 : 0);
-    return text;
-  }
-
-  static void replace(std::string& code, std::string_view mark, std::string_view text) {
-    for (std::size_t at = code.find(mark); at != std::string::npos; at = code.find(mark, at))
-      code.replace(at, mark.size(), text);
+    kernel.define("DIRECTION", is_transposed_ ? -1 : 1);
+    kernel.define("OVERHANGS", is_transposed_ || convolution_.padding != Convolution::Pair{} ? 1 : 0);
+    return kernel;
   }
 
   Convolution convolution_;

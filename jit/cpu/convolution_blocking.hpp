@@ -1,6 +1,7 @@
 // How a convolution on the CPU is cut up to fit registers, caches and threads.
 #pragma once
 
+#include <sinter/jit/cpu/geometry.hpp>
 #include <sinter/jit/target.hpp>
 
 #include <algorithm>
@@ -9,8 +10,6 @@
 #include <utility>
 
 namespace sinter::jit::cpu {
-
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// With so few input channels, testing each tap for padding would cost more than its arithmetic.
 inline bool is_thin(const Convolution& convolution) { return convolution.in_channels < 8; }

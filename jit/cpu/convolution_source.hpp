@@ -1,4 +1,4 @@
-// The C source of the CPU's convolutions. `$T` is the element type; convolution.hpp defines the constants.
+// The C source of the CPU's convolutions. convolution.hpp defines the constants.
 #pragma once
 
 #include <string_view>
@@ -7,15 +7,6 @@ namespace sinter::jit::cpu::convolution_source {
 
 inline constexpr std::string_view common = R"(
 typedef struct { i64 height, width; } Size;
-
-// Vector v of `count` neighbouring elements.
-INLINE $Tv load_part(const $T* p, int v, int count) {
-  return v * LANES < count ? load_$T(p + v * LANES, least(count - v * LANES, LANES)) : splat_$T(0);
-}
-
-INLINE void store_part($T* p, int v, int count, $Tv value) {
-  if (v * LANES < count) store_$T(p + v * LANES, value, least(count - v * LANES, LANES));
-}
 )";
 
 /// The forward pass and the input's gradient. In the latter, the pixels that are a stride apart use the same

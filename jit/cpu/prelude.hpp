@@ -19,6 +19,7 @@
 #include <sinter/jit/cpu/prelude/neon.hpp>
 #include <sinter/jit/cpu/prelude/polynomials.hpp>
 #include <sinter/jit/cpu/prelude/random.hpp>
+#include <sinter/jit/cpu/prelude/streams.hpp>
 #include <sinter/jit/cpu/prelude/trigonometry.hpp>
 #include <sinter/jit/cpu/prelude/types.hpp>
 #include <sinter/jit/cpu/prelude/wide.hpp>
@@ -36,8 +37,9 @@ namespace sinter::jit::cpu {
 namespace snippets {
 
 inline constexpr std::span<const Snippet> portable_tables[] = {
-    types,        memory,     comparisons,       arithmetic, polynomials,    exponentials,     logarithms,
-    trigonometry, hyperbolic, integer_functions, lane_loops, random_numbers, half_conversions, blocks};
+    types,        memory,         comparisons,      arithmetic, polynomials,
+    exponentials, logarithms,     trigonometry,     hyperbolic, integer_functions,
+    lane_loops,   random_numbers, half_conversions, blocks,     streams};
 
 /// Definitions for an instruction set, which the preprocessor's `condition` detects.
 struct Replacements {
@@ -51,10 +53,12 @@ inline constexpr std::string_view has_avx2 = "__AVX2__ && __FMA__";
 
 inline constexpr Replacements replacements[] = {
     {64, has_avx512, avx512},
+    {64, has_avx512, avx_streams},
     {64, has_avx512, avx},
     {64, has_avx512, avx_halves},
     {64, "__AVX512VL__ && !__clang__", avx_conversions},
     {32, has_avx2, avx2},
+    {32, has_avx2, avx_streams},
     {32, has_avx2, avx},
     {32, has_avx2, avx_halves},
     {32, "__AVX2__ && !__clang__", avx_conversions},

@@ -14,6 +14,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -44,8 +45,8 @@ class CpuBackend final : public Backend {
   [[nodiscard]] const jit::Target& target() const override {
     static const jit::Target target{.kind = jit::Target::Kind::cpu,
                                     .vector_bytes = level().vector_bytes,
-                                    .gemm_f32 = has_blas<float>(),
-                                    .gemm_f64 = has_blas<double>()};
+                                    .gemm_f32 = library_for<float>(),
+                                    .gemm_f64 = library_for<double>()};
     return target;
   }
 
@@ -79,6 +80,12 @@ class CpuBackend final : public Backend {
   static const jit::cpu::Level& level() {
     static const jit::cpu::Level& chosen = *new jit::cpu::Level(jit::cpu::level_to_plan_for());
     return chosen;
+  }
+
+  /// Opening one takes time and memory, which a program with only small products never needs.
+  template <class T>
+  static jit::LazyFlag library_for() {
+    return jit::LazyFlag(std::function<bool()>([] { return static_cast<bool>(best_blas<T>()); }));
   }
 
   template <class T>

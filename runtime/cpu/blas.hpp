@@ -161,12 +161,6 @@ Blas<T> open_openblas() {
           threading() == with_openmp || (threading() == with_pthreads && threads() == 1)};
 }
 
-/// Whether `best_blas<T>` will find a library. Tries OpenBLAS last, since opening it may start threads.
-template <class T>
-bool has_blas() {
-  return (std::is_same_v<T, float> && open_onednn()) || open_blis<T>() || open_openblas<T>();
-}
-
 /// The fastest installed library for `T`; empty if there is none.
 template <class T>
 const Blas<T>& best_blas() {

@@ -7,7 +7,6 @@
 #include <sinter/runtime/allocator.hpp>
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cstddef>
@@ -22,19 +21,16 @@ class HostMemory final : public MemorySource {
  public:
   void* acquire(std::size_t capacity) override {
     const bool fits = (held_ += capacity) <= jit::system::memory_limit();
-    void* block = fits ? std::aligned_alloc(cache_line, capacity) : nullptr;
+    void* block = !fits                 ? nullptr
+                  : is_mapped(capacity) ? map(capacity)
+                                        : std::aligned_alloc(cache_line, capacity);
     if (block == nullptr) held_ -= capacity;
-    if (block != nullptr && capacity >= huge_page_threshold) {
-      // Saves page faults and TLB misses where the system gives huge pages on request only.
-      const std::size_t lead = reinterpret_cast<std::uintptr_t>(block) % page_size_;
-      ::madvise(static_cast<char*>(block) - lead, lead + capacity, MADV_HUGEPAGE);
-    }
     return block;
   }
 
   void give_back(void* block, std::size_t capacity) noexcept override {
     annotate(block, capacity, capacity);
-    std::free(block);
+    is_mapped(capacity) ? static_cast<void>(::munmap(block, capacity)) : std::free(block);
     held_ -= capacity;
   }
 
@@ -50,9 +46,25 @@ class HostMemory final : public MemorySource {
 
  private:
   static constexpr std::size_t cache_line = 64;
-  static constexpr std::size_t huge_page_threshold = std::size_t{4} << 20;  // Surely spans a whole one.
+  static constexpr std::size_t huge_page = std::size_t{2} << 20;
 
-  std::size_t page_size_ = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  /// AddressSanitizer guards the ends of only what malloc gives.
+  [[nodiscard]] bool is_mapped(std::size_t capacity) const { return capacity >= huge_page && !poisoner_; }
+
+  /// Huge pages save page faults and TLB misses. malloc could return memory that has small ones already.
+  /// The allocator's size classes make `capacity` a whole number of pages.
+  static void* map(std::size_t capacity) {
+    void* mapped =
+        ::mmap(nullptr, capacity + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) return nullptr;
+    const std::size_t lead = -reinterpret_cast<std::uintptr_t>(mapped) % huge_page;
+    char* block = static_cast<char*>(mapped) + lead;
+    if (lead > 0) ::munmap(mapped, lead);
+    ::munmap(block + capacity, huge_page - lead);
+    ::madvise(block, capacity, MADV_HUGEPAGE);
+    return block;
+  }
+
   std::atomic<std::uint64_t> held_ = 0;
   jit::system::Poisoner poisoner_;  // AddressSanitizer would otherwise take a cached block for a live one.
 };

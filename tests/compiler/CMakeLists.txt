@@ -1,5 +1,5 @@
 # The fuser and the code generators, judged by the reference device.
-add_executable(compiler-tests fusion.cpp memory.cpp random_programs.cpp)
+add_executable(compiler-tests fusion.cpp large_kernels.cpp memory.cpp random_programs.cpp)
 target_link_libraries(compiler-tests PRIVATE sinter::compiled sinter-doctest-main)
 
 foreach(suite fusion memory random-programs)
@@ -15,3 +15,7 @@ endforeach()
 add_test(NAME compiler.random-programs.baseline COMMAND compiler-tests --test-suite=random-programs --test-case=compiled*)
 set_tests_properties(compiler.random-programs.baseline PROPERTIES
                      LABELS cpu ENVIRONMENT "SINTER_DEVICE=cpu;SINTER_CPU_LEVEL=baseline;RANDOM_PROGRAMS=300:10")
+
+# On the simulator these would be slow, and take the same routes as the tests in cuda_kernels/.
+add_test(NAME compiler.large-kernels.cpu COMMAND compiler-tests --test-suite=large-kernels)
+set_tests_properties(compiler.large-kernels.cpu PROPERTIES LABELS cpu ENVIRONMENT SINTER_DEVICE=cpu)

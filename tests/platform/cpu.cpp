@@ -211,7 +211,7 @@ TEST_CASE_TEMPLATE("the back end multiplies exactly where its target says so", T
 }
 
 TEST_CASE("every installed library gets every form of product right" *
-          doctest::skip(!runtime::cpu::has_blas<float>())) {
+          doctest::skip(!runtime::cpu::best_blas<float>())) {
   check_library(runtime::cpu::open_onednn());
   check_library(runtime::cpu::open_blis<float>());
   check_library(runtime::cpu::open_blis<double>());
@@ -220,7 +220,7 @@ TEST_CASE("every installed library gets every form of product right" *
 }
 
 TEST_CASE("a product rounds the same way on any number of threads" *
-          doctest::skip(!runtime::cpu::has_blas<float>())) {
+          doctest::skip(!runtime::cpu::best_blas<float>())) {
   const Gemm gemm{ir::DType::f32, 1, 128, 256, 784, {false, 784, 0}, {true, 784, 0}};
   std::vector<float> x(256UL * 784), alone(128UL * 256), together = alone;
   for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::sin(static_cast<float>(i));

@@ -8,6 +8,15 @@ namespace sinter::jit::cpu::snippets {
 inline constexpr Snippet blocks[] = {
     {"UNROLLED", untyped, R"(
 #define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); ++i))"},
+    {"WAYS", untyped, R"(
+// How many vectors a loop takes in step: as many as there are registers for.
+#if __AVX512F__ || __aarch64__
+#define WAYS 4
+#else
+#define WAYS 2
+#endif)"},
+    {"EACH_WAY", untyped, R"(
+#define EACH_WAY UNROLLED(way, WAYS))"},
     {"least", untyped, R"(
 INLINE i64 least(i64 a, i64 b) { return a < b ? a : b; })"},
     {"greatest", untyped, R"(

@@ -161,6 +161,22 @@ INLINE $Tv floor_$T($Tv x) {
   __asm__("vrndscalep$P $9, %1, %0" : "=v"(x) : "v"(x));
   return x;
 })"},
+    {"maximum_$T", floats, R"(
+// Where b is NaN it stays. A running maximum, which is a, then waits for one instruction only.
+INLINE $Tv maximum_$T($Tv a, $Tv b) {
+  unsigned short is_number;
+  __asm__("vcmpordp$P %1, %1, %0" : "=k"(is_number) : "v"(b));
+  __asm__("vmaxp$P %1, %0, %0%{%2%}" : "+v"(b) : "v"(a), "Yk"(is_number));
+  return b;
+})"},
+    {"chain_$T", floats, R"(
+// The chain rule's product. A zero gradient stays zero, even against an infinite or NaN partial.
+INLINE $Tv chain_$T($Tv gradient, $Tv partial) {
+  unsigned short flows;
+  __asm__("vcmpneqp$P %2, %1, %0" : "=k"(flows) : "v"(gradient), "v"(splat_$T(0)));
+  __asm__("vmulp$P %2, %1, %0%{%3%}%{z%}" : "=v"(partial) : "v"(gradient), "v"(partial), "Yk"(flows));
+  return partial;
+})"},
     {"exp_$T", floats, R"(
 // exp(x) = 2^n exp(r), where x = n ln 2 + r.
 INLINE $Tv exp_$T($Tv x) {
