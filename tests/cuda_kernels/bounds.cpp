@@ -1,12 +1,14 @@
 // Bounds on the memory traffic of generated kernels. docs/cuda-kernels.md lists what this prints.
 //
 // The simulated GPU has two multiprocessors, so small tensors fill it, and get the kernels of large ones.
-#include "../../bench/kernels.hpp"
+#include "../../bench/workloads.hpp"
 #include "../compiler/support.hpp"
 #include "traffic.hpp"
 
 #include <cstdio>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 
 using namespace support;
 
@@ -19,11 +21,11 @@ struct Bounds {
   std::int64_t small_bytes = 16 << 10;  ///< See `traffic_of`.
 };
 
-void check_traffic(const std::string& name, const bench::Prepared& workload, const Bounds& bounds = {}) {
+void check_traffic(const std::string& name, const bench::Prepared& work, const Bounds& bounds = {}) {
   CAPTURE(name);
-  const Traffic traffic = traffic_of([&] { workload.run(1); }, bounds.small_bytes);
+  const Traffic traffic = traffic_of([&] { work.run(1); }, bounds.small_bytes);
   const auto bytes = static_cast<double>(traffic.bytes);
-  const double ratio = bytes / static_cast<double>(workload.least_bytes);
+  const double ratio = bytes / static_cast<double>(work.least_bytes);
   const double wide = static_cast<double>(traffic.wide_bytes) / bytes;
   std::printf("| %s | %d | %.3f | %.1f%% |\n", name.c_str(), static_cast<int>(traffic.launches), ratio,
               100 * wide);
@@ -33,13 +35,26 @@ void check_traffic(const std::string& name, const bench::Prepared& workload, con
   CHECK(wide >= bounds.wide);
 }
 
+bench::Prepared workload(std::string_view name, double scale) {
+  for (const bench::Workload& each : bench::kernel_workloads()) {
+    if (each.name == name) return each.prepare(scale);
+  }
+  throw std::invalid_argument("no such workload");
+}
+
+bench::Run evaluation_of(const Tensor<>& x) {
+  return [x](int /*repeats*/) {
+    eval(x);
+    return bench::Tensors{};
+  };
+}
+
 /// A function of two tensors. The least that it can move is them and its result.
 void check_traffic(const std::string& name, const Shape& first, const Shape& second,
                    const std::function<Tensor<>(const Tensor<>&, const Tensor<>&)>& function,
                    const Bounds& bounds = {}) {
   const Tensor<> x = noise(first), y = noise(second, 2), result = function(x, y);
-  check_traffic(name, {[&](int /*repeats*/) { eval(result); }, 4 * (x.size() + y.size() + result.size())},
-                bounds);
+  check_traffic(name, {evaluation_of(result), 4 * (x.size() + y.size() + result.size())}, bounds);
 }
 
 /// An elementwise function of one tensor of halves, or one that works along its rows.
@@ -49,28 +64,28 @@ bench::Prepared of_halves(const Tensor<bfloat16>& y) {
 
 bench::Prepared softmax_rows(std::int64_t rows, std::int64_t width) {
   const Tensor<> y = softmax(noise({rows, width}), -1);
-  return {[y](int /*repeats*/) { eval(y); }, 8 * y.size()};
+  return {evaluation_of(y), 8 * y.size()};
 }
 
 }  // namespace
 
 TEST_SUITE("traffic") {
   TEST_CASE("the benchmark's kernels") {
-    check_traffic("bias_gelu", bench::bias_gelu(5.0 / 16), {.launches = 2});
-    check_traffic("softmax_xent", bench::softmax_xent(1.0 / 32), {.launches = 2});
-    check_traffic("layernorm_residual", bench::layernorm_residual(5.0 / 16), {.launches = 2});
-    check_traffic("masked_softmax", bench::masked_softmax(1.0 / 8));
-    check_traffic("lstm_gates", bench::lstm_gates(1.0 / 8));
-    const bench::Prepared adam = bench::adam(1.0 / 64);
+    check_traffic("bias_gelu", workload("bias_gelu", 5.0 / 16), {.launches = 2});
+    check_traffic("softmax_xent", workload("softmax_xent", 1.0 / 32), {.launches = 2});
+    check_traffic("layernorm_residual", workload("layernorm_residual", 5.0 / 16), {.launches = 2});
+    check_traffic("masked_softmax", workload("masked_softmax", 1.0 / 8));
+    check_traffic("lstm_gates", workload("lstm_gates", 1.0 / 8));
+    const bench::Prepared adam = workload("adam", 1.0 / 64);
     adam.run(1);  // This one also computes the gradient.
     check_traffic("adam", adam, {.launches = 2});
   }
 
   TEST_CASE("the benchmark's kernels that memory does not bound keep their intermediates on the chip") {
-    bench::Prepared reduction = bench::broadcast_reduce(1.0 / 16);
+    bench::Prepared reduction = workload("broadcast_reduce", 1.0 / 16);
     reduction.least_bytes = std::int64_t{4} * (2048 + 32768 + 128 + 2048);
     check_traffic("broadcast_reduce", reduction, {.small_bytes = 128 << 10});
-    const bench::Prepared chain = bench::sigmoid_chain(1);
+    const bench::Prepared chain = workload("sigmoid_chain", 1);
     CHECK(traffic_of([&] { chain.run(1); }, 0).bytes <= 32 * 2 * 100);
   }
 
