@@ -5,6 +5,7 @@
 #include <sinter/jit/cuda/nvrtc.hpp>
 #include <sinter/runtime/allocator.hpp>
 #include <sinter/runtime/backend.hpp>
+#include <sinter/runtime/cuda/attention.hpp>
 #include <sinter/runtime/cuda/convolution.hpp>
 #include <sinter/runtime/cuda/driver.hpp>
 #include <sinter/runtime/cuda/gemm.hpp>
@@ -43,9 +44,13 @@ class CudaBackend final : public Backend {
         kernels_(compiler_, [this](const std::string& name, const std::string& binary) {
           return with_room([&] { return load_kernel(name, binary); });
         }) {
-    const jit::LazyFlag has_cudnn(std::function<bool()>([this] { return convolver() != nullptr; }));
+    const jit::LazyFlag has_cudnn(std::function<bool()>([this] { return started_cudnn() != nullptr; }));
     target_ =
         target_of(gpu_.capability, compiler_.multiprocessors(gpu_.multiprocessors), toolkit(), has_cudnn);
+    target_.library_attends = [this](const jit::Attention& attention) {
+      return gpu_.capability >= 80 && cudnn::may_attend(attention) && started_cudnn() != nullptr &&
+             started_cudnn()->runner.cudnn.get_version() >= Attender::oldest_cudnn;
+    };
   }
 
   [[nodiscard]] const jit::Target& target() const override { return target_; }
@@ -120,10 +125,17 @@ class CudaBackend final : public Backend {
   }
 
   void convolve(const jit::Convolution& convolution, const void* a, const void* b, void* result) override {
-    Convolver* library = convolver();
+    Cudnn* library = started_cudnn();
     if (library == nullptr) return Backend::convolve(convolution, a, b, result);
     queue_.enter();
-    library->convolve(convolution, a, b, result);
+    library->convolver.convolve(convolution, a, b, result);
+  }
+
+  void attend(const jit::Attention& attention, std::span<const ir::Word> parts) override {
+    Cudnn* library = started_cudnn();
+    if (library == nullptr) return Backend::attend(attention, parts);
+    queue_.enter();
+    library->attender.attend(attention, parts);
   }
 
   std::unique_ptr<Recording> record(const std::function<void()>& issue) override {
@@ -132,6 +144,18 @@ class CudaBackend final : public Backend {
 
  private:
   static constexpr std::int64_t max_blocks = std::numeric_limits<std::int32_t>::max();
+
+  struct Cudnn {
+    Cudnn(cudnn::Library library, CudaBackend& owner)
+        : runner(std::move(library), owner.queue_, Workspace(owner.memory_, owner.allocator_),
+                 owner.workspace_cap_),
+          convolver(runner, owner.search_),
+          attender(runner, owner) {}
+
+    cudnn::Runner runner;
+    Convolver convolver;
+    Attender attender;
+  };
 
   /// If the driver runs out of memory in `action`, gives it our cached blocks and tries once more.
   template <class Action>
@@ -154,16 +178,15 @@ class CudaBackend final : public Backend {
     return jit::system::newest_toolkit(gpu_.capability, driver_.version());
   }
 
-  /// Null without cuDNN, which is not even looked for until a program convolves.
-  Convolver* convolver() {
+  /// Null without cuDNN, which is not even looked for until a program could use it.
+  Cudnn* started_cudnn() {
     if (!has_sought_cudnn_) {
-      queue_.enter_outside_capture("run the first convolution");
+      queue_.enter_outside_capture("start cuDNN");
       if (auto library = cudnn::Library::open(toolkit(), queue_.stream()))
-        convolver_.emplace(std::move(*library), queue_, search_, Workspace(memory_, allocator_),
-                           workspace_cap_);
+        cudnn_ = std::make_unique<Cudnn>(std::move(*library), *this);
       has_sought_cudnn_ = true;
     }
-    return convolver_ ? &*convolver_ : nullptr;
+    return cudnn_.get();
   }
 
   KernelHandle load_kernel(const std::string& name, const std::string& binary) {
@@ -189,7 +212,7 @@ class CudaBackend final : public Backend {
   AlgorithmSearch search_{queue_, gpu_};
   std::size_t workspace_cap_ = workspace_cap();
   std::optional<Multiplier> multiplier_;
-  std::optional<Convolver> convolver_;
+  std::unique_ptr<Cudnn> cudnn_;
   bool has_sought_cudnn_ = false;
   std::vector<void*> parameters_;  // Kept, so that a launch allocates nothing.
 };

@@ -4,7 +4,8 @@
 #include <sinter/ir/dtype.hpp>
 #include <sinter/ir/error.hpp>
 #include <sinter/jit/target.hpp>
-#include <sinter/runtime/cuda/cudnn_engines.hpp>
+#include <sinter/runtime/cuda/cudnn_convolution.hpp>
+#include <sinter/runtime/cuda/cudnn_plans.hpp>
 #include <sinter/runtime/cuda/search.hpp>
 #include <sinter/runtime/cuda/workspace.hpp>
 
@@ -22,13 +23,7 @@ namespace sinter::runtime::cuda {
 /// The context must be current in every call.
 class Convolver {
  public:
-  Convolver(cudnn::Library library, Queue& queue, AlgorithmSearch& search, Workspace workspace,
-            std::size_t workspace_cap)
-      : cudnn_(std::move(library)),
-        queue_(queue),
-        search_(search),
-        workspace_(std::move(workspace)),
-        workspace_cap_(workspace_cap) {}
+  Convolver(cudnn::Runner& runner, AlgorithmSearch& search) : runner_(runner), search_(search) {}
 
   void convolve(const jit::Convolution& convolution, const void* a, const void* b, void* result) {
     if (!ir::is_floating(convolution.dtype)) {
@@ -40,7 +35,7 @@ class Convolver {
                                                               : Addresses{a, result, b};
     const Form form{convolution, {alignment_of(on.x), alignment_of(on.w), alignment_of(on.y)}};
     const auto known = plans_.find(form);
-    if (known != plans_.end() && execute(known->second, on, workspace_)) return;
+    if (known != plans_.end() && execute(known->second, on, runner_.workspace)) return;
     if (plans_.size() >= max_plans) plans_.clear();
     plans_.insert_or_assign(form, run_best_plan(form, on));
   }
@@ -48,6 +43,7 @@ class Convolver {
  private:
   static constexpr std::size_t max_plans = 1024;
 
+  using Plan = cudnn::Plan;
   using Addresses = cudnn::Tensors<const void*>;
 
   /// All that the choice of a plan depends on.
@@ -56,11 +52,6 @@ class Convolver {
     cudnn::Tensors<std::int64_t> alignments;
 
     auto operator<=>(const Form&) const = default;
-  };
-
-  struct Plan {
-    cudnn::Descriptor descriptor;
-    std::size_t workspace_bytes;
   };
 
   static std::int64_t alignment_of(const void* address) {
@@ -81,64 +72,34 @@ class Convolver {
   }
 
   Plan run_best_plan(const Form& form, const Addresses& on) {
-    const auto configs = cudnn::suggest_configs(cudnn_, form.convolution, form.alignments);
+    const auto configs = cudnn::suggest_configs(
+        runner_.cudnn, cudnn::describe(runner_.cudnn, form.convolution, form.alignments),
+        form.convolution.dtype, form.convolution.numerics);
     std::vector<std::optional<Plan>> plans(configs.size());  // Some engines compile, so each waits its turn.
-    Workspace trial = workspace_;                            // What only the losers needed is not kept.
-    refusal_ = "it has no engine for it";
+    Workspace trial = runner_.workspace;                     // What only the losers needed is not kept.
+    runner_.refusal = "it has no engine for it";
     const auto issue = [&](std::size_t i) {
-      if (!plans[i]) plans[i] = make_plan(configs[i]);
+      if (!plans[i]) plans[i] = runner_.make_plan(configs[i]);
       return plans[i] && execute(*plans[i], on, trial);
     };
     const std::string problem =
-        ir::text("cuDNN ", cudnn_.get_version(), " for CUDA ", cudnn_.get_toolkit_version(), ", workspace ",
-                 workspace_cap_, ": ", text_of(form));
+        ir::text("cuDNN ", runner_.cudnn.get_version(), " for CUDA ", runner_.cudnn.get_toolkit_version(),
+                 ", workspace ", runner_.workspace_cap, ": ", text_of(form));
     const auto best =
         search_.run_best({problem, configs.size(), issue}, form.convolution.numerics.deterministic);
     if (best) return *plans[*best];  // NOLINT(bugprone-unchecked-optional-access): it has just run.
-    throw DeviceError(ir::text("cuDNN cannot run the ", text_of(form), ": ", refusal_,
+    throw DeviceError(ir::text("cuDNN cannot run the ", text_of(form), ": ", runner_.refusal,
                                ". Try a smaller batch, or a larger SINTER_CUDA_WORKSPACE."));
   }
 
-  std::optional<Plan> make_plan(const cudnn::Descriptor& config) {
-    using enum cudnn::Attribute;
-    cudnn::Descriptor plan(cudnn_, cudnn::Kind::plan);
-    plan.set(plan_config, config).set(plan_handle, {cudnn_.handle()});
-    if (!succeeds(cudnn_.finalize, plan.raw())) return std::nullopt;
-    return Plan{plan, static_cast<std::size_t>(plan.get<std::int64_t>(plan_workspace_bytes, 1).at(0))};
-  }
-
-  /// A plan that cuDNN has accepted can still fail here.
   bool execute(const Plan& plan, const Addresses& on, Workspace& workspace) {
-    using enum cudnn::Attribute;
-    if (plan.workspace_bytes > workspace_cap_ || !workspace.reserve(plan.workspace_bytes)) {
-      refusal_ = ir::text("there is no room for ", plan.workspace_bytes, " bytes of workspace");
-      return false;
-    }
-    cudnn::Descriptor pack(cudnn_, cudnn::Kind::variant_pack);
-    pack.set(pack_pointers, {on.x, on.w, on.y})
-        .set(pack_ids, {cudnn::tensor_ids.x, cudnn::tensor_ids.w, cudnn::tensor_ids.y})
-        .set<const void*>(pack_workspace, {workspace.block().get()})
-        .finalize();
-    queue_.retain_in_recording(workspace.block());
-    queue_.retain_in_recording(plan.descriptor.owner());  // It may own the code of its kernels.
-    cudnn_.check(cudnn_.set_stream, cudnn_.handle(), queue_.stream());
-    return succeeds(cudnn_.execute, cudnn_.handle(), plan.descriptor.raw(), pack.raw());
+    constexpr cudnn::Tensors<std::int64_t> ids = cudnn::tensor_ids;
+    return runner_.execute(plan, {{ids.x, ids.w, ids.y}, {on.x, on.w, on.y}}, workspace);
   }
 
-  template <class Function, class... Arguments>
-  bool succeeds(const Function& function, Arguments... arguments) {
-    const cudnn::Status status = function(arguments...);
-    if (status != cudnn::Status::success) refusal_ = cudnn_.explain(status, function.name());
-    return status == cudnn::Status::success;
-  }
-
-  cudnn::Library cudnn_;
-  Queue& queue_;
+  cudnn::Runner& runner_;
   AlgorithmSearch& search_;
-  Workspace workspace_;
-  std::size_t workspace_cap_;
   std::map<Form, Plan> plans_;
-  std::string refusal_;  // Why the last plan that failed did.
 };
 
 }  // namespace sinter::runtime::cuda

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,10 +35,11 @@ class Library : public Api {
       if (obstacles.find(obstacle) == std::string::npos) obstacles += "\n  " + obstacle;
     }
     if (!obstacles.empty()) {
-      ir::warn_once("cudnn",
-                    ir::text("convolutions will be slow, because cuDNN cannot be used. Install it for "
-                             "this GPU and driver (pip install nvidia-cudnn-cu",
-                             toolkit, ").", obstacles));
+      ir::warn_once(
+          "cudnn",
+          ir::text("convolutions and attention will be slow, because cuDNN cannot be used. Install it for "
+                   "this GPU and driver (pip install nvidia-cudnn-cu",
+                   toolkit, ").", obstacles));
     }
     return std::nullopt;
   }
@@ -83,12 +85,15 @@ class Library : public Api {
 
 constexpr ValueType type_of(Handle) { return ValueType::handle; }
 constexpr ValueType type_of(DataType) { return ValueType::data_type; }
+constexpr ValueType type_of(bool) { return ValueType::boolean; }
 constexpr ValueType type_of(std::int64_t) { return ValueType::i64; }
 constexpr ValueType type_of(float) { return ValueType::f32; }
 constexpr ValueType type_of(double) { return ValueType::f64; }
 constexpr ValueType type_of(const void*) { return ValueType::pointer; }
 constexpr ValueType type_of(ConvolutionMode) { return ValueType::convolution_mode; }
 constexpr ValueType type_of(HeuristicMode) { return ValueType::heuristic_mode; }
+constexpr ValueType type_of(Pointwise) { return ValueType::pointwise_mode; }
+constexpr ValueType type_of(Reduction) { return ValueType::reduction_operator; }
 constexpr ValueType type_of(NumericalNote) { return ValueType::numerical_note; }
 
 /// A shared reference to a descriptor. cuDNN may point into those that it was made from, so it keeps them.
@@ -103,17 +108,27 @@ class Descriptor {
 
   template <class T>
   Descriptor& set(Attribute attribute, std::initializer_list<T> values) {
-    cudnn().check(cudnn().set_attribute, raw(), attribute, type_of(T{}), std::ssize(values),
-                  static_cast<const void*>(values.begin()));
-    return *this;
+    return set_all(attribute, values);
   }
 
   Descriptor& set(Attribute attribute, const Descriptor& part) {
-    const RawDescriptor value = part.raw();
-    cudnn().check(cudnn().set_attribute, raw(), attribute, ValueType::descriptor, 1,
-                  static_cast<const void*>(&value));
-    state_->sources.push_back(part.owner());
-    return *this;
+    return set_all(attribute, std::vector{part});
+  }
+
+  /// `values` are contiguous.
+  template <class Values>
+  Descriptor& set_all(Attribute attribute, const Values& values) {
+    return write(attribute, type_of(*values.begin()), values);
+  }
+
+  Descriptor& set_all(Attribute attribute, const std::vector<Descriptor>& parts) {
+    std::vector<RawDescriptor> values;
+    values.reserve(parts.size());
+    for (const Descriptor& part : parts) {
+      values.push_back(part.raw());
+      state_->sources.push_back(part.owner());
+    }
+    return write(attribute, ValueType::descriptor, values);
   }
 
   Descriptor& finalize() {
@@ -165,6 +180,13 @@ class Descriptor {
   };
 
   [[nodiscard]] const Library& cudnn() const { return state_->cudnn; }
+
+  template <class Values>
+  Descriptor& write(Attribute attribute, ValueType type, const Values& values) {
+    cudnn().check(cudnn().set_attribute, raw(), attribute, type, std::ssize(values),
+                  static_cast<const void*>(std::data(values)));
+    return *this;
+  }
 
   std::size_t read(Attribute attribute, ValueType type, std::size_t capacity, void* values) const {
     std::int64_t count = 0;

@@ -12,9 +12,22 @@ namespace sinter::runtime::cuda::cudnn {
 using jit::system::Function;
 
 enum class Status : int { success = 0 };
-enum class DataType : int { f32 = 0, f64 = 1, f16 = 2, bf16 = 9 };
+enum class DataType : int { f32 = 0, f64 = 1, f16 = 2, i32 = 4, bf16 = 9, boolean = 11 };
 enum class ConvolutionMode : int { cross_correlation = 1 };
 enum class HeuristicMode : int { fallback = 2, ranked = 3 };
+enum class Reduction : int { add = 0, max = 3 };
+enum class Pointwise : int {
+  add = 0,
+  multiply = 1,
+  divide = 6,
+  subtract = 9,
+  exp = 13,
+  log = 15,
+  identity = 21,
+  at_least = 303,
+  index = 501,
+  select = 601,
+};
 enum class NumericalNote : int {
   tensor_core = 0,
   down_converts_inputs = 1,
@@ -26,6 +39,7 @@ inline constexpr std::size_t numerical_note_count = 10;
 
 /// What a descriptor describes.
 enum class Kind : int {
+  pointwise = 0,
   convolution = 1,
   engine = 2,
   engine_config = 3,
@@ -34,15 +48,22 @@ enum class Kind : int {
   forward = 10,
   weight_gradient = 11,
   input_gradient = 12,
+  pointwise_operation = 13,
   graph = 15,
   variant_pack = 16,
   tensor = 17,
+  matmul = 18,
+  matmul_operation = 19,
+  reduction = 21,
+  reduction_operation = 22,
+  reshape_operation = 31,
 };
 
 /// The type of an attribute's elements.
 enum class ValueType : int {
   handle = 0,
   data_type = 1,
+  boolean = 2,
   i64 = 3,
   f32 = 4,
   f64 = 5,
@@ -50,10 +71,16 @@ enum class ValueType : int {
   convolution_mode = 7,
   heuristic_mode = 8,
   numerical_note = 11,
+  pointwise_mode = 14,
   descriptor = 15,
+  reduction_operator = 18,
 };
 
 enum class Attribute : int {
+  pointwise_mode = 0,
+  pointwise_compute_type = 1,
+  pointwise_axis = 9,
+
   compute_type = 100,
   convolution_mode = 101,
   dilations = 102,
@@ -89,6 +116,12 @@ enum class Attribute : int {
   weight_gradient_x = 716,
   weight_gradient_y = 717,
 
+  pointwise_settings = 750,
+  pointwise_x = 751,
+  pointwise_b = 752,
+  pointwise_y = 753,
+  pointwise_t = 758,
+
   graph_handle = 800,
   graph_operations = 801,
 
@@ -97,12 +130,29 @@ enum class Attribute : int {
   tensor_extents = 902,
   tensor_strides = 903,
   tensor_id = 906,
+  tensor_is_virtual = 907,
+  tensor_is_by_value = 908,
 
   pack_ids = 1000,
   pack_pointers = 1001,
   pack_workspace = 1003,
 
   engine_notes = 1303,
+
+  matmul_compute_type = 1500,
+  matmul_a = 1520,
+  matmul_b = 1521,
+  matmul_c = 1522,
+  matmul_settings = 1523,
+
+  reduction_operator = 1600,
+  reduction_compute_type = 1601,
+  reduction_x = 1610,
+  reduction_y = 1611,
+  reduction_settings = 1612,
+
+  reshape_x = 2200,
+  reshape_y = 2201,
 };
 
 using Handle = struct OpaqueState*;

@@ -1,5 +1,6 @@
 // scaled_dot_product_attention and nn::MultiheadAttention. Attention's kernels are slow to compile, so cases
 // share them: 8 features in float, causal or with a bool mask.
+#include "../platform/simulator.hpp"
 #include "expected.hpp"
 
 #include <algorithm>
@@ -39,6 +40,7 @@ Tensors<T> linearized(const Attend<T>& attend, Tensors<T> given) {
 template <class T>
 Tensors<T> tensors_of(const Example& example, const std::vector<std::string>& names) {
   Tensors<T> tensors;
+  tensors.reserve(names.size());
   for (const std::string& name : names) tensors.push_back(example.at(name).as<T>());
   return tensors;
 }
@@ -60,35 +62,49 @@ void check_example(const Example& example, const Attend<T>& attend, double toler
 }
 
 /// Numbers with no pattern, which take no kernel to make.
-Tensor<> scattered(const Shape& shape, int salt) {
-  Numbers elements(static_cast<std::size_t>(shape.elements()));
-  for (std::size_t i = 0; i < elements.size(); ++i) elements[i] = std::sin(static_cast<double>(i * i) + salt);
-  return tensor<float>(elements, shape);
-}
-
-Tensors<float> scattered(const std::vector<Shape>& shapes) {
-  Tensors<float> tensors;
-  for (const Shape& shape : shapes) tensors.push_back(scattered(shape, static_cast<int>(tensors.size())));
+template <class T = float>
+Tensors<T> scattered(const std::vector<Shape>& shapes) {
+  Tensors<T> tensors;
+  tensors.reserve(shapes.size());
+  for (const Shape& shape : shapes) {
+    Numbers elements(static_cast<std::size_t>(shape.elements()));
+    for (std::size_t i = 0; i < elements.size(); ++i)
+      elements[i] = std::sin(static_cast<double>(i * i + tensors.size()));
+    tensors.push_back(tensor<T>(elements, shape));
+  }
   return tensors;
 }
 
 /// The reference device runs the ops' definitions, which the cases from PyTorch check.
-void check_against_reference(const std::function<Tensors<float>()>& compute, Location at = Location::here()) {
+void check_against_reference(const auto& compute, double tolerance = 2e-5, Location at = Location::here()) {
   const Device device = default_device();
   seed(1);
-  const Tensors<float> got = compute();
+  const auto got = compute();
   set_default_device(Device::reference());
   seed(1);
-  const Tensors<float> want = compute();
+  const auto want = compute();
   set_default_device(device);
-  for (std::size_t i = 0; i < got.size(); ++i) check_numbers(numbers(got[i]), numbers(want[i]), 2e-5, at);
+  for (std::size_t i = 0; i < got.size(); ++i)
+    check_numbers(numbers(got[i]), numbers(want[i]), tolerance, at);
 }
 
-/// Causal self-attention on one projection of shape (batch, length, 3 x 2 heads x 8), as a GPT has it.
-Tensor<> packed(const Tensor<>& x) {
-  const std::int64_t batch = x.shape()[0], length = x.shape()[1];
-  const Tensors<float> parts = unstack(permute(reshape(x, {batch, length, 3, 2, 8}), {2, 0, 3, 1, 4}));
-  return reshape(permute(with<float>({.causal = true})(parts), {0, 2, 1, 3}), {batch, length, 16});
+/// Both passes of a GPT's attention, on one projection of shape (batch, length, 3 x 2 heads x 8).
+template <class T>
+std::function<Tensors<T>(const Tensors<T>&)> packed_both() {
+  const Attend<T> attend = [](const Tensors<T>& x) -> Tensor<T> {
+    const std::int64_t batch = x[0].shape()[0], length = x[0].shape()[1];
+    const Tensors<T> parts = unstack(permute(reshape(x[0], {batch, length, 3, 2, 8}), {2, 0, 3, 1, 4}));
+    return reshape(permute(with<T>({.causal = true})(parts), {0, 2, 1, 3}), {batch, length, 16});
+  };
+  return compile([=](const Tensors<T>& x) { return linearized(attend, x); });
+}
+
+/// A few roundings to 8 bits, of terms as large as 1: the output's, and in cuDNN those of the weights.
+constexpr double bfloat16_tolerance = 0x1p-5;
+
+bool simulates_cudnn() {
+  return default_device().kind() == Device::Kind::cuda && platform::Simulator() &&
+         platform::Simulator().library.find<void()>("cudnnCreate") != nullptr;
 }
 
 doctest::skip with_kernels() { return doctest::skip(default_device() == Device::reference()); }
@@ -161,22 +177,42 @@ TEST_CASE("an added mask matches PyTorch, with rows of infinite and of huge term
   // The Hessian is symmetric, so both modes give its product with the gradient: half of what PyTorch filed.
   const auto [first, pullback] = vjp(gradients, point);
   Tensors<double> doubled;
+  doubled.reserve(first.size());
   for (const Tensor<double>& gradient : first) doubled.emplace_back(2 * gradient);
   check_all(std::get<0>(pullback(doubled)), example, {"ddq", "ddk", "ddv", "ddmask"}, 1e-12);
   if (default_device() == Device::reference())
     check_all(jvp(gradients, point, doubled).second, example, {"ddq", "ddk", "ddv", "ddmask"}, 1e-12);
 }
 
-TEST_CASE("halves are computed in float, and rounded once") {
+TEST_CASE("bfloat16 matches PyTorch, and is what autocast uses") {
   const Example& example = examples_of("attention causal")[0];
-  const bool has_library = default_device().kind() == Device::Kind::cuda;
-  // cuDNN also rounds the weights. The backward pass always starts from a rounded output.
-  const double tolerance = has_library ? 0x1p-4 : 0x1p-5;
-  check_example(example, with<bfloat16>({.causal = true}), tolerance);
+  check_example(example, with<bfloat16>({.causal = true}), bfloat16_tolerance);
   const Tensor<> mixed = autocast(Precision::bfloat16,
                                   with<float>({.causal = true}))(tensors_of<float>(example, {"q", "k", "v"}));
   check_equal(mixed,
               numbers(with<bfloat16>({.causal = true})(tensors_of<bfloat16>(example, {"q", "k", "v"}))));
+}
+
+TEST_CASE("cuDNN takes halves, packed or not, and our kernels what it refuses" *
+          doctest::skip(!simulates_cudnn())) {
+  const platform::Simulator simulator;
+  const Example& example = examples_of("attention causal")[0];
+  const auto fused_calls = [&] {
+    return simulator.count_during("cuDNN fused plan", [&] {
+      check_example(example, with<bfloat16>({.causal = true}), bfloat16_tolerance);
+    });
+  };
+  CHECK(fused_calls() == 2);
+  set_deterministic(true);
+  CHECK(fused_calls() == 1);
+  set_deterministic(false);
+  simulator.refuse("cudnnBackendExecute", 2, platform::Simulator::not_supported);
+  CHECK(fused_calls() == 0);
+
+  const Stats before = stats();
+  check_against_reference([] { return packed_both<float16>()(scattered<float16>({{1, 9, 48}, {1, 9, 16}})); },
+                          0x1p-8);
+  CHECK(stats().library_calls - before.library_calls == 2);
 }
 
 TEST_CASE("sequences of several tiles, with hidden tiles among them" * with_kernels()) {
@@ -219,9 +255,7 @@ TEST_CASE("dropout zeroes weights, scales the rest, and differs by head, example
 }
 
 TEST_CASE("views of one projection are not copied, and memory is linear in the length" * with_kernels()) {
-  const auto both = compile([](const Tensors<float>& x) {
-    return linearized<float>([](const Tensors<float>& y) { return packed(y[0]); }, x);
-  });
+  const auto both = packed_both<float>();
   check_against_reference([&] { return both(scattered({{2, 5, 48}, {2, 5, 16}})); });
 
   const bool is_cpu = default_device() == Device::cpu();
@@ -285,7 +319,7 @@ TEST_CASE("MultiheadAttention takes other sequences, sizes and masks, and drops 
   nn::MultiheadAttention<> one(4, 2, {.dropout = 0.5});
   set_training(one, false);
   check_layer(examples_of("MultiheadAttention packed")[0], one, {.causal = true});
-  const Tensor<> x = scattered({6, 4}, 0);
+  const Tensor<> x = scattered({{6, 4}})[0];
   const Numbers calm = numbers(clone(one)(x));
   CHECK(numbers(one(x)) == calm);
   set_training(one, true);

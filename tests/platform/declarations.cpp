@@ -88,6 +88,8 @@ STANDS_FOR(cudnn::DataType, cudnnDataType_t);
 STANDS_FOR(cudnn::ConvolutionMode, cudnnConvolutionMode_t);
 STANDS_FOR(cudnn::HeuristicMode, cudnnBackendHeurMode_t);
 STANDS_FOR(cudnn::NumericalNote, cudnnBackendNumericalNote_t);
+STANDS_FOR(cudnn::Pointwise, cudnnPointwiseMode_t);
+STANDS_FOR(cudnn::Reduction, cudnnReduceTensorOp_t);
 STANDS_FOR(cudnn::Kind, cudnnBackendDescriptorType_t);
 STANDS_FOR(cudnn::ValueType, cudnnBackendAttributeType_t);
 STANDS_FOR(cudnn::Attribute, cudnnBackendAttributeName_t);
@@ -356,6 +358,56 @@ TEST_CASE("cuDNN constants") {
   CHECK(same_value(Attribute::pack_pointers, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS));
   CHECK(same_value(Attribute::pack_workspace, CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
   CHECK(same_value(Attribute::engine_notes, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE));
+}
+
+TEST_CASE("cuDNN constants for graphs of several operations") {
+  using namespace cudnn;
+  CHECK(same_value(DataType::i32, CUDNN_DATA_INT32));
+  CHECK(same_value(DataType::boolean, CUDNN_DATA_BOOLEAN));
+  CHECK(same_value(Pointwise::add, CUDNN_POINTWISE_ADD));
+  CHECK(same_value(Pointwise::multiply, CUDNN_POINTWISE_MUL));
+  CHECK(same_value(Pointwise::divide, CUDNN_POINTWISE_DIV));
+  CHECK(same_value(Pointwise::subtract, CUDNN_POINTWISE_SUB));
+  CHECK(same_value(Pointwise::exp, CUDNN_POINTWISE_EXP));
+  CHECK(same_value(Pointwise::log, CUDNN_POINTWISE_LOG));
+  CHECK(same_value(Pointwise::identity, CUDNN_POINTWISE_IDENTITY));
+  CHECK(same_value(Pointwise::at_least, CUDNN_POINTWISE_CMP_GE));
+  CHECK(same_value(Pointwise::index, CUDNN_POINTWISE_GEN_INDEX));
+  CHECK(same_value(Pointwise::select, CUDNN_POINTWISE_BINARY_SELECT));
+  CHECK(same_value(Reduction::add, CUDNN_REDUCE_TENSOR_ADD));
+  CHECK(same_value(Reduction::max, CUDNN_REDUCE_TENSOR_MAX));
+  CHECK(same_value(Kind::pointwise, CUDNN_BACKEND_POINTWISE_DESCRIPTOR));
+  CHECK(same_value(Kind::pointwise_operation, CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR));
+  CHECK(same_value(Kind::matmul, CUDNN_BACKEND_MATMUL_DESCRIPTOR));
+  CHECK(same_value(Kind::matmul_operation, CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR));
+  CHECK(same_value(Kind::reduction, CUDNN_BACKEND_REDUCTION_DESCRIPTOR));
+  CHECK(same_value(Kind::reduction_operation, CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR));
+  CHECK(same_value(Kind::reshape_operation, CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR));
+  CHECK(same_value(ValueType::boolean, CUDNN_TYPE_BOOLEAN));
+  CHECK(same_value(ValueType::pointwise_mode, CUDNN_TYPE_POINTWISE_MODE));
+  CHECK(same_value(ValueType::reduction_operator, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE));
+  CHECK(same_value(Attribute::pointwise_mode, CUDNN_ATTR_POINTWISE_MODE));
+  CHECK(same_value(Attribute::pointwise_compute_type, CUDNN_ATTR_POINTWISE_MATH_PREC));
+  CHECK(same_value(Attribute::pointwise_axis, CUDNN_ATTR_POINTWISE_AXIS));
+  CHECK(same_value(Attribute::pointwise_settings, CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR));
+  CHECK(same_value(Attribute::pointwise_x, CUDNN_ATTR_OPERATION_POINTWISE_XDESC));
+  CHECK(same_value(Attribute::pointwise_b, CUDNN_ATTR_OPERATION_POINTWISE_BDESC));
+  CHECK(same_value(Attribute::pointwise_y, CUDNN_ATTR_OPERATION_POINTWISE_YDESC));
+  CHECK(same_value(Attribute::pointwise_t, CUDNN_ATTR_OPERATION_POINTWISE_TDESC));
+  CHECK(same_value(Attribute::tensor_is_virtual, CUDNN_ATTR_TENSOR_IS_VIRTUAL));
+  CHECK(same_value(Attribute::tensor_is_by_value, CUDNN_ATTR_TENSOR_IS_BY_VALUE));
+  CHECK(same_value(Attribute::matmul_compute_type, CUDNN_ATTR_MATMUL_COMP_TYPE));
+  CHECK(same_value(Attribute::matmul_a, CUDNN_ATTR_OPERATION_MATMUL_ADESC));
+  CHECK(same_value(Attribute::matmul_b, CUDNN_ATTR_OPERATION_MATMUL_BDESC));
+  CHECK(same_value(Attribute::matmul_c, CUDNN_ATTR_OPERATION_MATMUL_CDESC));
+  CHECK(same_value(Attribute::matmul_settings, CUDNN_ATTR_OPERATION_MATMUL_DESC));
+  CHECK(same_value(Attribute::reduction_operator, CUDNN_ATTR_REDUCTION_OPERATOR));
+  CHECK(same_value(Attribute::reduction_compute_type, CUDNN_ATTR_REDUCTION_COMP_TYPE));
+  CHECK(same_value(Attribute::reduction_x, CUDNN_ATTR_OPERATION_REDUCTION_XDESC));
+  CHECK(same_value(Attribute::reduction_y, CUDNN_ATTR_OPERATION_REDUCTION_YDESC));
+  CHECK(same_value(Attribute::reduction_settings, CUDNN_ATTR_OPERATION_REDUCTION_DESC));
+  CHECK(same_value(Attribute::reshape_x, CUDNN_ATTR_OPERATION_RESHAPE_XDESC));
+  CHECK(same_value(Attribute::reshape_y, CUDNN_ATTR_OPERATION_RESHAPE_YDESC));
 }
 #endif
 

@@ -42,10 +42,12 @@ find_path(SINTER_SIM_CUDNN_INCLUDE cudnn_graph.h HINTS "${cuda_home}" PATH_SUFFI
 find_library(SINTER_SIM_CUDNN libcudnn.so.9 HINTS "${cuda_home}" PATH_SUFFIXES lib64 lib)
 find_path(SINTER_SIM_JSON_INCLUDE nlohmann/json.hpp)
 if(SINTER_SIM_CUDNN_INCLUDE AND SINTER_SIM_CUDNN AND SINTER_SIM_JSON_INCLUDE)
-  target_sources(sinter-sim PRIVATE cudnn/calls.cpp cudnn/convolve.cpp cudnn/problem.cpp cudnn/real.cpp)
+  target_sources(sinter-sim PRIVATE cudnn/calls.cpp cudnn/convolve.cpp cudnn/fusion.cpp cudnn/problem.cpp cudnn/real.cpp)
   target_include_directories(sinter-sim SYSTEM PRIVATE "${SINTER_SIM_CUDNN_INCLUDE}" "${SINTER_SIM_JSON_INCLUDE}")
-  target_compile_definitions(sinter-sim PRIVATE SINTER_SIM_CUDNN="${SINTER_SIM_CUDNN}")
-  set_source_files_properties(cudnn/calls.cpp cudnn/problem.cpp PROPERTIES COMPILE_OPTIONS -O0) # Quicker to build.
+  target_compile_definitions(sinter-sim PRIVATE SINTER_SIM_CUDNN="${SINTER_SIM_CUDNN}"
+                                                SINTER_SIM_DRIVER_STUB="${nvrtc_directory}/stubs/libcuda.so")
+  set_source_files_properties(cudnn/calls.cpp cudnn/fusion.cpp cudnn/problem.cpp
+                              PROPERTIES COMPILE_OPTIONS -O0) # Quicker to build.
 else()
   message(STATUS "cuDNN 9 or nlohmann/json is not installed: the simulator will have no cuDNN")
 endif()

@@ -23,6 +23,8 @@ void* real_symbol(const char* name) {
   return library.symbol(name);
 }
 
+void load_driver_stub() { static const RealLibrary stub(SINTER_SIM_DRIVER_STUB); }
+
 void check(cudnnStatus_t status) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   char reason[512] = {};

@@ -13,6 +13,9 @@ void* real_symbol(const char* name);
 
 #define REAL_CUDNN(function) reinterpret_cast<decltype(&(function))>(sim::cudnn::real_symbol(#function))
 
+/// cuDNN offers no engine that compiles a kernel unless it finds a driver. The toolkit's stub will do.
+void load_driver_stub();
+
 /// Faults, with cuDNN's reason, unless it succeeded.
 void check(cudnnStatus_t status);
 

@@ -4,7 +4,7 @@
 extern "C" {
 
 /// How often an entry point, named by its symbol, has been called. "cuDNN tensor-core plan", "cuDNN
-/// nondeterministic plan" and "cuBLASLt slow algorithm" count the calls that used one.
+/// nondeterministic plan", "cuDNN fused plan" and "cuBLASLt slow algorithm" count the calls that used one.
 long sinter_sim_count(const char* name);
 
 /// Makes the next `calls` of an entry point give an `answer`, a CUresult, which is no fault.

@@ -1,4 +1,4 @@
-// A convolution as a cuDNN graph, and the engines that may run it.
+// A convolution as a cuDNN graph.
 #pragma once
 
 #include <sinter/ir/dtype.hpp>
@@ -6,11 +6,7 @@
 #include <sinter/runtime/cuda/cudnn.hpp>
 #include <sinter/runtime/cuda/data_type.hpp>
 
-#include <algorithm>
-#include <cstddef>
 #include <cstdint>
-#include <utility>
-#include <vector>
 
 namespace sinter::runtime::cuda::cudnn {
 
@@ -96,37 +92,6 @@ inline Descriptor describe(const Library& cudnn, const jit::Convolution& c,
       .set(graph_operations, operation.finalize())
       .set(graph_handle, {cudnn.handle()})
       .finalize();
-}
-
-inline bool is_allowed(const Descriptor& config, const jit::Convolution& convolution) {
-  const auto breaks_promise = [&](NumericalNote note) {
-    // Tensor cores round floats to TF32, but keep the other types whole.
-    if (note == NumericalNote::tensor_core)
-      return convolution.dtype == ir::DType::f32 && !convolution.numerics.tf32;
-    if (note == NumericalNote::nondeterministic) return convolution.numerics.deterministic;
-    return note == NumericalNote::down_converts_inputs || note == NumericalNote::reduced_precision_reduction;
-  };
-  const Descriptor engine = config.get_parts(Attribute::config_engine, Kind::engine, 1).at(0);
-  const auto notes = engine.get<NumericalNote>(Attribute::engine_notes, numerical_note_count);
-  return std::none_of(notes.begin(), notes.end(), breaks_promise);
-}
-
-/// The engine configurations that round as `convolution` allows: cuDNN's ranking, then its last resorts.
-inline std::vector<Descriptor> suggest_configs(const Library& cudnn, const jit::Convolution& convolution,
-                                               const Tensors<std::int64_t>& alignments) {
-  const Descriptor graph = describe(cudnn, convolution, alignments);
-  std::vector<Descriptor> configs;
-  for (const HeuristicMode mode : {HeuristicMode::ranked, HeuristicMode::fallback}) {
-    Descriptor heuristics(cudnn, Kind::heuristics);
-    heuristics.set(Attribute::heuristic_graph, graph).set(Attribute::heuristic_mode, {mode});
-    if (cudnn.finalize(heuristics.raw()) != Status::success) continue;
-    const std::size_t count = heuristics.count_parts(Attribute::heuristic_results);
-    for (Descriptor& config :
-         heuristics.get_parts(Attribute::heuristic_results, Kind::engine_config, count)) {
-      if (is_allowed(config, convolution)) configs.push_back(std::move(config));
-    }
-  }
-  return configs;
 }
 
 }  // namespace sinter::runtime::cuda::cudnn
