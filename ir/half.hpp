@@ -96,7 +96,7 @@ using Widened = std::conditional_t<Half<T>, float, T>;
 }  // namespace sinter
 
 template <class Format>
-struct std::numeric_limits<sinter::ir::ShortFloat<Format>> {
+struct std::numeric_limits<sinter::ir::ShortFloat<Format>> {  // NOLINT(bugprone-std-namespace-modification)
  private:
   using T = sinter::ir::ShortFloat<Format>;
   static constexpr unsigned unit = 1U << (Format::digits - 1);  // Of the exponent's field.
@@ -116,5 +116,6 @@ struct std::numeric_limits<sinter::ir::ShortFloat<Format>> {
   static constexpr T lowest() { return -max(); }
   static constexpr T epsilon() { return 1.0F / unit; }
   static constexpr T infinity() { return T::from_bits(all_ones); }
+  // NOLINTNEXTLINE(readability-identifier-naming)
   static constexpr T quiet_NaN() { return T::from_bits(all_ones + unit / 2); }
 };

@@ -63,7 +63,8 @@ class PrecisionLowering {
     const Node node = graph_[x];
     if (node.dtype == dtype) return x;
     if (node.dtype != DType::f32 && dtype != DType::f32) return cast(cast(x, DType::f32), dtype);
-    if (node.kind == Node::Kind::constant && node.constant == 0) return graph_.filled(0, dtype, {});
+    if (node.kind == Node::Kind::constant && node.constant == 0)
+      return graph_.filled(node.constant, dtype, {});
     if (node.operands.size() != 1 || arranger_.is_arranged(x)) return cast_as_it_lies(x, dtype);
 
     const int source = node.operands[0];

@@ -101,10 +101,10 @@ class Route {
     if (lanes == 2 || halves == 0 || wider > 0 || crossing_axis != none) return;
     const bool suits_four = is_aligned_along(nest_.vector_axis);
     const bool has_tail = is_pointwise && nest_.rank() == 1;
-    lanes = 8;
-    if (suits_four &&
-        !(has_tail ? can_be_flat() : is_aligned_along(nest_.vector_axis) && !splits_many_sectors()))
-      lanes = 4;
+    lanes = 8;  // The tests below read it.
+    const bool suits_eight =
+        has_tail ? can_be_flat() : is_aligned_along(nest_.vector_axis) && !splits_many_sectors();
+    if (suits_four && !suits_eight) lanes = 4;
   }
 
   [[nodiscard]] bool starts_aligned(const Access& access) const {

@@ -94,8 +94,12 @@ class Queue {
     if (!try_enter()) return;
     const std::lock_guard lock(mutex_);
     if (other == stream_) return;
-    // A stream that is being captured cannot wait for what lies outside.
-    capturing_&& stream_ == own_stream_ ? driver_.stream_synchronize(other) : wait_on_device(other);
+    if (capturing_ && stream_ == own_stream_) {
+      driver_.stream_synchronize(
+          other);  // A stream that is being captured cannot wait for what lies outside.
+    } else {
+      wait_on_device(other);
+    }
   }
 
   /// For destructors: false in a forked child, and once the driver has shut down at exit.

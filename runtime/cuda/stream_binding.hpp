@@ -30,7 +30,7 @@ class StreamBinding {
     return binding;
   }
 
-  const driver::Stream stream;  // NOLINT(misc-misplaced-const)
+  const driver::Stream stream;
 
  private:
   static inline constinit thread_local StreamBinding* innermost = nullptr;

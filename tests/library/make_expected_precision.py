@@ -44,7 +44,7 @@ def network(half):
 
 
 def layer(half):
-    """Half tensors throughout. The norm and its gradient are rounded once, as one fused kernel rounds them."""
+    """Half tensors throughout. The norm and its gradient are rounded once, as a fused kernel does it."""
     x, weight, bias = (torch.randn(shape).to(half) for shape in [(3, 24), (24, 8), (8,)])
     wide = x.float().requires_grad_()
     normed = F.gelu(F.layer_norm(wide, (24,)))
