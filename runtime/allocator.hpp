@@ -55,10 +55,7 @@ class CachingAllocator {
 
   void* allocate(std::size_t bytes) {
     void* block = allocate_uncounted(bytes);
-    const std::int64_t live = counters.live_bytes += static_cast<std::int64_t>(bytes);
-    std::int64_t peak = counters.peak_bytes.load(std::memory_order_relaxed);
-    while (live > peak && !counters.peak_bytes.compare_exchange_weak(peak, live)) {
-    }
+    counters.count_taken(bytes);
     return block;
   }
 
@@ -77,7 +74,7 @@ class CachingAllocator {
     if (block == nullptr) return;
     const std::size_t capacity = capacity_for(bytes);
     source_.annotate(block, capacity, 0);
-    counters.live_bytes -= static_cast<std::int64_t>(bytes);
+    counters.count_released(bytes);
 
     const std::lock_guard lock(mutex_);
     std::vector<void*>& free = classes_.find(capacity)->second.free;

@@ -4,6 +4,7 @@
 
 #include <sinter/ir/program.hpp>
 #include <sinter/runtime/device.hpp>
+#include <sinter/runtime/ref.hpp>
 
 #include <atomic>
 #include <cstdint>
@@ -11,6 +12,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 /// Marks the definitions of what this header declares.
@@ -28,7 +30,7 @@ struct Stats {
   std::int64_t library_calls = 0;  ///< Matrix products, whatever routine makes them, and calls to cuDNN.
   std::int64_t compilations = 0;   ///< Kernels compiled.
   std::int64_t disk_hits = 0;      ///< Kernels found in the cache directory.
-  std::int64_t allocations = 0;    ///< Blocks of tensor memory taken from the system or the driver.
+  std::int64_t allocations = 0;    ///< Blocks taken from the driver or, if over 4 KB, from the system.
   std::int64_t live_bytes = 0;     ///< Tensor memory in use now.
   std::int64_t peak_bytes = 0;     ///< The most that has been in use at once.
 };
@@ -48,14 +50,21 @@ void seed(std::uint64_t value);
 namespace sinter::runtime {
 
 /// An immutable tensor, which may not have been computed yet.
-struct Value {
-  Shape shape;
-  ir::DType dtype = ir::DType::f32;
+struct Value : Counted {
+  Value(SharedAxes extents, ir::DType type, Device on)
+      : dtype(type), device(on), shared_shape(std::move(extents)) {}
+  Value(const Shape& extents, ir::DType type, Device on) : Value(SharedAxes(extents), type, on) {}
+
+  ir::DType dtype;
   Device device;
+  SharedAxes shared_shape;
+  const Shape& shape = *shared_shape;
 };
 
-using ValueRef = std::shared_ptr<Value>;
-using Values = std::vector<ValueRef>;
+void dispose(Value* value) noexcept;
+
+using ValueRef = Ref<Value>;
+using Values = List<ValueRef>;
 
 /// A scalar that belongs to no device and so mixes with all.
 ValueRef number(ir::DType dtype, ir::Word bits);
@@ -72,7 +81,7 @@ ValueRef capture(const ValueRef& value);
 
 /// A program, with its derivatives and its plans.
 class Routine;
-using RoutineRef = std::shared_ptr<Routine>;
+using RoutineRef = Ref<Routine>;
 
 /// `joint` is what `autodiff::differentiate` made of a statement. The result is never destroyed.
 const RoutineRef& define_statement(const ir::ProgramView& joint);
@@ -114,6 +123,7 @@ struct Variable {
   ValueRef value;
   /// How often an assignment has taken it from, or given it to, a `Parameter` or `State`.
   int rebindings = 0;
+  bool was_written = false;
   /// 0 if all of it is trained, 1 if none. Each new `frozen_elements` comes with a new, higher position.
   SwitchRef frozen = std::make_shared<Switch>();
   ValueRef frozen_elements{};           ///< A mask, if only a part is frozen.
@@ -181,6 +191,9 @@ struct Course {
 Outcome run_scan(Values states, const Values& sequences, Course course, const Traceable& step,
                  ir::Location at);
 
+/// The plain values that choose among the traces of a function.
+using Signature = List<std::int64_t>;
+
 /// The traces of one function, by signature.
 class TraceCache {
  public:
@@ -189,7 +202,7 @@ class TraceCache {
 
   /// Runs the trace for this signature and these arguments' shapes, first making it from `function` if
   /// there is none. Inside another trace, `function` simply becomes part of that one.
-  Outcome call(std::vector<std::int64_t> signature, Values arguments, const Traceable& function);
+  Outcome call(Signature signature, Values arguments, const Traceable& function);
 
  private:
   struct Entries;

@@ -65,30 +65,26 @@ inline Values apply_untaped(Operation operation, Values inputs, ir::Location at 
 inline Values apply(Operation operation, Values inputs, ir::Location at, Tape* tape);
 
 /// Runs the forward half in the scopes outside `tape`, and leaves on it what the backward half will need.
-inline Values apply_recorded(Operation whole, std::shared_ptr<Halves> halves, Values inputs, ir::Location at,
+inline Values apply_recorded(Operation whole, Ref<Halves> halves, Values inputs, ir::Location at,
                              Tape& tape) {
-  const std::vector<autodiff::Split::Source>& sources = halves->derivative->sources;
-  const std::size_t output_count = whole.form->outputs.size();
-  ir::Ids reached;
-  for (const int input : halves->derivative->reached)
-    reached.push_back(tape.number_of(inputs[static_cast<std::size_t>(input)]));
-  Values kept(sources.size());
-  const auto keep = [&](Halves::From from, const Values& values) {
-    for (std::size_t i = 0; i < sources.size(); ++i) {
-      if (sources[i].from == from && !sources[i].shape_only)
-        kept[i] = values[static_cast<std::size_t>(sources[i].index)];
-    }
-  };
-  keep(Halves::From::input, inputs);
+  const Derivative& derivative = *halves->derivative;
+  const std::size_t output_count = whole.form->outputs.size(), first_link = tape.links.size(),
+                    first_kept = tape.kept.size();
+  for (const int input : derivative.reached)
+    tape.links.push_back(tape.number_of(inputs[static_cast<std::size_t>(input)]));
+  for (const auto& [from, index, shape_only] : derivative.sources) {
+    const bool keeps = from == Halves::From::input && !shape_only;
+    tape.kept.push_back(keeps ? inputs[static_cast<std::size_t>(index)] : nullptr);
+  }
   if (halves->forward.routine) whole = halves->forward;
   Values outputs = apply(std::move(whole), std::move(inputs), at, tape.outer);
-  keep(Halves::From::output, outputs);
+  for (std::size_t i = 0; i < derivative.sources.size(); ++i) {
+    const auto& [from, index, shape_only] = derivative.sources[i];
+    if (from == Halves::From::output && !shape_only)
+      tape.kept[first_kept + i] = outputs[static_cast<std::size_t>(index)];
+  }
   outputs.resize(output_count);
-
-  Tape::Entry& entry = tape.record(std::move(reached), outputs);
-  entry.halves = std::move(halves);
-  entry.kept = std::move(kept);
-  entry.at = at;
+  tape.record({std::move(halves), at, first_link, first_kept, derivative.reached.size()}, outputs);
   return outputs;
 }
 
@@ -97,7 +93,7 @@ inline Values apply(Operation operation, Values inputs, ir::Location at, Tape* t
     ir::Flags wanted;
     for (const ValueRef& input : inputs) wanted.push_back(tape->number_of(input) != ir::none);
     if (std::find(wanted.begin(), wanted.end(), true) == wanted.end()) continue;
-    std::shared_ptr<Halves> halves = halves_of(operation, wanted);
+    Ref<Halves> halves = halves_of(operation, wanted);
     if (!halves->derivative->reached.empty())
       return apply_recorded(std::move(operation), std::move(halves), std::move(inputs), at, *tape);
   }
@@ -112,6 +108,9 @@ inline Values apply(RoutineRef routine, Values inputs, std::span<const ir::Attri
 
 /// The same elements under a new identity, which only the scopes from `tape` outwards can trace back.
 inline ValueRef alias(const ValueRef& value, Tape* tape) {
+  const Cell& cell = cell_of(value);
+  const bool is_at_hand = cell.trace == 0 && !cell.is_portable && !cell.is_pending();
+  if (is_at_hand && tape == nullptr && context.trace == nullptr) return twin_of(value);
   return apply(identity_of(*value), {value}, {}, tape)[0];
 }
 

@@ -74,7 +74,8 @@ class Backend {
 
   /// Finds each kernel in memory or on disk, and compiles the rest together.
   virtual std::vector<KernelHandle> load(std::span<const jit::KernelSource> sources) = 0;
-  virtual void launch(KernelHandle kernel, const jit::Grid& grid, std::span<const ir::Word> arguments) = 0;
+  virtual void launch(const KernelHandle& kernel, const jit::Grid& grid,
+                      std::span<const ir::Word> arguments) = 0;
   virtual void gemm(const jit::Gemm& gemm, const void* a, const void* b, void* c) = 0;
   virtual void gemm_plus_bias(const jit::Gemm& /*gemm*/, const void* /*a*/, const void* /*b*/,
                               const void* /*bias*/, void* /*c*/) {

@@ -29,14 +29,14 @@ SINTER_DEFINITION ValueRef GradientScope::watch(const ValueRef& value) {
 }
 
 SINTER_DEFINITION void GradientScope::watch(const VariableRef& variable) {
-  int& number = tape_->variables[variable].number;
+  int& number = tape_->variables.try_emplace(variable.get(), Tape::Watched{variable}).first->second.number;
   if (number == ir::none) number = tape_->new_number();
   tape_->roots.push_back(number);
 }
 
 SINTER_DEFINITION Values backward(const Tape& tape, std::span<const ValueRef> outputs,
                                   std::span<const ValueRef> upstream) {
-  ReverseSweep sweep(tape, outputs, upstream);
+  ReverseSweep sweep(tape, tape.kept, outputs, upstream);
   Values result;
   for (const int root : tape.roots) result.push_back(sweep.gradient(root));
   return result;
@@ -45,9 +45,10 @@ SINTER_DEFINITION Values backward(const Tape& tape, std::span<const ValueRef> ou
 // An outer scope could not follow the rows as they are packed, so under one all gradients are dense.
 SINTER_DEFINITION void keep_rows(Tape& tape) { tape.tables = tape.outer == nullptr ? tape.count : 0; }
 
-SINTER_DEFINITION std::vector<Rows> backward_to_rows(const Tape& tape, const ValueRef& loss) {
+SINTER_DEFINITION std::vector<Rows> backward_to_rows(Tape& tape, const ValueRef& loss) {
   const ValueRef one = filled(loss->shape, loss->dtype, ir::literal_word(loss->dtype, 1), loss->device);
-  ReverseSweep sweep(tape, {&loss, 1}, {&one, 1});
+  ReverseSweep sweep(tape, std::move(tape.kept), {&loss, 1}, {&one, 1});
+  tape.pull_backs.clear();
   // While it is pending, the loss holds the tables, which could then not be updated in place. Everything else
   // is computed with it, so that it all runs in the same batches.
   if (!sweep.lookups.empty() && context.trace == nullptr) {

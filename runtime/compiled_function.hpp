@@ -15,11 +15,11 @@ namespace sinter::runtime {
 struct TraceCache::Entries {
   bool checks = false;
   CacheMutex mutex;
-  LruCache<std::vector<std::shared_ptr<const Recipe>>> recipes{64};  ///< They differ in their guards.
+  LruCache<std::vector<Ref<const Recipe>>> recipes{64};  ///< They differ in their guards.
   RetraceWatch watch;
 };
 
-inline bool guards_hold(const std::shared_ptr<const Recipe>& recipe) {
+inline bool guards_hold(const Ref<const Recipe>& recipe) {
   return std::all_of(recipe->guards.begin(), recipe->guards.end(), [](const Recipe::Guard& guard) {
     const SwitchRef which = guard.which.lock();
     return which && which->position == guard.position;
@@ -28,24 +28,25 @@ inline bool guards_hold(const std::shared_ptr<const Recipe>& recipe) {
 
 /// False once a variable that the recipe uses has been destroyed, replaced, or moved to another device.
 inline bool is_current(const Recipe& recipe) {
-  const auto is_in_place = [&](const std::weak_ptr<Variable>& used) {
-    const VariableRef variable = used.lock();
-    return variable && variable->value->device == recipe.device;
+  const auto is_in_place = [&](const Variable* variable) {
+    return variable != nullptr && variable->value->device == recipe.device;
   };
-  return std::all_of(recipe.writes.begin(), recipe.writes.end(), is_in_place) &&
+  return std::all_of(
+             recipe.writes.begin(), recipe.writes.end(),
+             [&](const std::weak_ptr<Variable>& written) { return is_in_place(written.lock().get()); }) &&
          std::all_of(recipe.inputs.begin(), recipe.inputs.end(), [&](const Recipe::Input& input) {
-           return input.kind != Recipe::Input::Kind::variable ||
-                  (is_in_place(input.variable) && input.variable.lock()->rebindings == input.rebindings);
+           if (input.kind != Recipe::Input::Kind::variable) return true;
+           return !input.variable.expired() && is_in_place(input.address) &&
+                  input.address->rebindings == input.rebindings;
          });
 }
 
 /// The one of these that was traced for the sizes which the other ranks have now, if any was.
-inline std::shared_ptr<const Recipe> agreed_among(const std::vector<std::shared_ptr<const Recipe>>& recipes,
-                                                  Negotiation& negotiation) {
-  const auto found =
-      std::find_if(recipes.begin(), recipes.end(), [&](const std::shared_ptr<const Recipe>& recipe) {
-        return guards_hold(recipe) && is_current(*recipe) && negotiation.confirms(recipe->agreements);
-      });
+inline Ref<const Recipe> agreed_among(const std::vector<Ref<const Recipe>>& recipes,
+                                      Negotiation& negotiation) {
+  const auto found = std::find_if(recipes.begin(), recipes.end(), [&](const Ref<const Recipe>& recipe) {
+    return guards_hold(recipe) && is_current(*recipe) && negotiation.confirms(recipe->agreements);
+  });
   return found == recipes.end() ? nullptr : *found;
 }
 
@@ -81,8 +82,7 @@ SINTER_DEFINITION TraceCache::TraceCache(bool checks) : entries_(std::make_share
   entries_->checks = checks;
 }
 
-SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, Values arguments,
-                                           const Traceable& function) {
+SINTER_DEFINITION Outcome TraceCache::call(Signature signature, Values arguments, const Traceable& function) {
   if (context.trace != nullptr) return function(std::move(arguments));
 
   const auto plain_words = std::ssize(signature);
@@ -94,15 +94,15 @@ SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, 
   for (const ValueRef& argument : arguments) {
     require_concrete(argument);
     sign(argument->device);
-    signature.insert(signature.end(), {static_cast<int>(argument->dtype), cell_of(argument).is_portable,
-                                       argument->shape.rank()});
-    signature.insert(signature.end(), argument->shape.begin(), argument->shape.end());
+    signature.push_back(512 * argument->shape.rank() + 2 * static_cast<int>(argument->dtype) +
+                        int{cell_of(argument).is_portable});
+    for (const std::int64_t extent : argument->shape) signature.push_back(extent);
   }
 
   std::unique_lock lock(entries_->mutex);
   const auto& known = entries_->recipes[signature];
   const auto found = std::find_if(known.begin(), known.end(), guards_hold);
-  std::shared_ptr<const Recipe> recipe = found == known.end() ? nullptr : *found;
+  Ref<const Recipe> recipe = found == known.end() ? nullptr : *found;
   using enum RetraceWatch::Miss;
   const RetraceWatch::Miss miss = recipe ? stale_variable : known.empty() ? no_trace : other_switches;
   Negotiation negotiation;
@@ -117,8 +117,9 @@ SINTER_DEFINITION Outcome TraceCache::call(std::vector<std::int64_t> signature, 
   lock.unlock();  // Tracing runs the user's code.
   if (!is_reused) {
     constexpr std::size_t most_variants = 4;
-    recipe =
-        std::make_shared<Recipe>(trace_function(arguments, function, Trace::Captures::refused, &negotiation));
+    Recipe fresh = trace_function(arguments, function, Trace::Captures::refused, &negotiation);
+    fresh.call_form = operation_of(fresh.routine, fresh.input_shapes, fresh.attributes).form;
+    recipe = make_ref<const Recipe>(std::move(fresh));
     const std::size_t plain = ir::IntsHash()(Key(signature.begin(), signature.begin() + plain_words));
     const std::size_t identity = ir::IntsHash()(signature) ^ ir::IntsHash()(key_of(recipe->routine->program));
     lock.lock();

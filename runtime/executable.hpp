@@ -12,6 +12,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace sinter::runtime {
@@ -27,54 +28,83 @@ class Executable {
       if (transfer != nullptr && transfer->is_start) deeds_ += deed_of(transfer->collective, device.backend);
     }
     if (!sources.empty()) kernels_ = device.backend.load(sources);
+    for (const jit::Step& step : plan_.steps) {
+      for (const jit::Argument& argument : step.arguments) {
+        if (argument.kind != jit::Argument::Kind::literal)
+          gaps_.push_back({words_.size(), buffer_of(argument), argument.value});
+        words_.push_back(argument.value);
+      }
+    }
+    std::vector<bool> is_used(plan_.buffers.size());
+    for (const Gap& gap : gaps_) is_used[gap.buffer] = true;
+    for (std::size_t id = 0; id < plan_.buffers.size(); ++id) {
+      const jit::Buffer::Role role = plan_.buffers[id].role;
+      if (role == jit::Buffer::Role::result) fresh_.push_back(id);
+      if (role == jit::Buffer::Role::temporary && is_used[id]) temporaries_.push_back(id);
+    }
+    for (const jit::Result& result : plan_.results) strides_.emplace_back(result.layout.strides);
+    bindings_.resize(plan_.buffers.size());
   }
 
   /// The inputs must be computed. One that nothing else refers to may be overwritten.
-  std::vector<Storage> run(const Values& inputs) {
-    std::vector<std::shared_ptr<Block>> blocks(plan_.buffers.size());
+  Storages run(const Values& inputs) {
+    bindings_[jit::status_buffer] = address_word(device_.status);
+    for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
+      const Cell& input = cell_of(inputs[slot]);
+      bindings_[slot + jit::buffer_of_input(0)] = input.storage.block
+                                                      ? address_word(input.storage.first(input.dtype))
+                                                      : static_cast<std::int64_t>(input.storage.fill);
+    }
     std::optional<Block> arena;
     if (plan_.arena_bytes > 0) arena.emplace(device_.backend, plan_.arena_bytes);
-
-    bindings_.assign(1, address_word(device_.status));
-    for (const ValueRef& input : inputs) {
-      const Storage& storage = cell_of(input).storage;
-      bindings_.push_back(storage.block ? address_word(storage.first(input->dtype))
-                                        : static_cast<std::int64_t>(storage.fill));
-    }
-    for (std::size_t id = bindings_.size(); id < plan_.buffers.size(); ++id) {
-      const jit::Buffer& buffer = plan_.buffers[id];
-      if (buffer.role == jit::Buffer::Role::result) blocks[id] = block_for(buffer, inputs);
-      bindings_.push_back(blocks[id] ? address_word(blocks[id]->data())
-                          : arena    ? address_word(arena->data()) + buffer.arena_offset
-                                     : 0);
-    }
+    for (const std::size_t id : temporaries_)
+      bindings_[id] = arena ? address_word(arena->data()) + plan_.buffers[id].arena_offset : 0;
+    List<Ref<Block>> blocks;
+    blocks.reserve(fresh_.size());
+    for (const std::size_t id : fresh_)
+      bindings_[id] = address_word(blocks.emplace_back(block_for(plan_.buffers[id], inputs))->data());
 
     const auto left_out = std::count_if(plan_.steps.begin(), plan_.steps.end(),
                                         [&](const jit::Step& step) { return is_needless(step); });
     issue(inputs);
     device_.may_have_faulted |= plan_.checks_indices;
-    counters.launches += launches_ - left_out;
-    counters.library_calls += library_calls_;
+    solo.fetch_add<std::int64_t>(counters.launches, launches_ - left_out);
+    solo.fetch_add(counters.library_calls, library_calls_);
 
-    std::vector<Storage> results;
+    Storages results;
     results.reserve(plan_.results.size());
-    for (const jit::Result& result : plan_.results) results.push_back(storage_of(result, inputs, blocks));
+    for (std::size_t i = 0; i < plan_.results.size(); ++i) results.push_back(storage_of(i, inputs, blocks));
     return results;
   }
 
  private:
+  /// A place in `words_` that each run fills with a buffer's binding, plus an offset.
+  struct Gap {
+    std::size_t place, buffer;
+    ir::Word offset;
+  };
+
   static std::int64_t address_word(const void* address) {
     return static_cast<std::int64_t>(ir::to_word(address));
   }
 
-  std::shared_ptr<Block> block_for(const jit::Buffer& result, const Values& inputs) {
+  static std::size_t buffer_of(const jit::Argument& argument) {
+    return static_cast<std::size_t>(argument.kind == jit::Argument::Kind::address
+                                        ? argument.source
+                                        : jit::buffer_of_input(argument.source));
+  }
+
+  [[nodiscard]] ir::Word bound(std::size_t buffer, ir::Word offset) const {
+    return static_cast<ir::Word>(bindings_[buffer]) + offset;
+  }
+
+  Ref<Block> block_for(const jit::Buffer& result, const Values& inputs) {
     for (const int slot : result.donors) {
       const ValueRef& input = inputs[static_cast<std::size_t>(slot)];
-      const Storage& storage = cell_of(input).storage;
-      const bool is_unobservable = input.use_count() == 1 && storage.block.use_count() == 1;
-      if (is_unobservable && storage.block->bytes() == result.bytes) return storage.block;
+      const Ref<Block>& block = cell_of(input).storage.block;
+      if (is_unobservable(input) && block->bytes() == result.bytes) return block;
     }
-    return make_recycled<Block>(device_.backend, result.bytes);
+    return make_ref<Block>(device_.backend, result.bytes);
   }
 
   [[nodiscard]] bool is_needless(const jit::Step& step) const {
@@ -82,28 +112,28 @@ class Executable {
                               bindings_[static_cast<std::size_t>(step.copies->second)];
   }
 
-  [[nodiscard]] ir::Word bind(const jit::Argument& argument) const {
-    if (argument.kind == jit::Argument::Kind::literal) return argument.value;
-    const int buffer = argument.kind == jit::Argument::Kind::address ? argument.source
-                                                                     : jit::buffer_of_input(argument.source);
-    return static_cast<ir::Word>(bindings_[static_cast<std::size_t>(buffer)]) + argument.value;
-  }
-
-  Storage storage_of(const jit::Result& result, const Values& inputs,
-                     const std::vector<std::shared_ptr<Block>>& blocks) const {
-    if (result.buffer == ir::none) return {nullptr, {}, bind(result.number)};
-    if (const auto& own = blocks[static_cast<std::size_t>(result.buffer)]) return {own, result.layout};
-    const Storage& input =
-        cell_of(inputs[static_cast<std::size_t>(result.buffer - jit::buffer_of_input(0))]).storage;
-    return {input.block, {input.layout.offset + result.layout.offset, result.layout.strides}};
+  /// `blocks` are those of `fresh_`.
+  [[nodiscard]] Storage storage_of(std::size_t place, const Values& inputs,
+                                   const List<Ref<Block>>& blocks) const {
+    const auto& [buffer, layout, number] = plan_.results[place];
+    if (buffer == ir::none) {
+      const bool is_literal = number.kind == jit::Argument::Kind::literal;
+      return Storage::number(is_literal ? number.value : bound(buffer_of(number), number.value));
+    }
+    const auto id = static_cast<std::size_t>(buffer);
+    if (plan_.buffers[id].role == jit::Buffer::Role::result) {
+      const auto found = std::lower_bound(fresh_.begin(), fresh_.end(), id);
+      return {blocks[static_cast<std::size_t>(found - fresh_.begin())], layout.offset, strides_[place]};
+    }
+    const Storage& input = cell_of(inputs[id - jit::buffer_of_input(0)]).storage;
+    return {input.block, input.offset + layout.offset, strides_[place]};
   }
 
   void issue(const Values& inputs) {
     std::optional<Round> round;
     if (!deeds_.empty() && !device_.is_stand_in) round.emplace(deeds_, device_.backend);
     constexpr std::size_t fewest_steps_worth_recording = 3;
-    if (plan_.steps.size() < fewest_steps_worth_recording ||
-        device_.backend.target().kind == jit::Target::Kind::cpu)
+    if (is_host_ || plan_.steps.size() < fewest_steps_worth_recording)
       return issue_steps(0, plan_.steps.size());
     replayer_.run(
         bindings_, [&](std::size_t buffer) { return extent_of(buffer, inputs); },
@@ -115,41 +145,50 @@ class Executable {
     const std::size_t slot = buffer - jit::buffer_of_input(0);
     if (slot >= inputs.size()) return {};
     const Cell& cell = cell_of(inputs[slot]);
-    if (!cell.storage.block || !cell.storage.layout.is_dense(cell.shape)) return {};
+    if (!cell.storage.is_dense(cell.shape)) return {};
     return {cell.shape.elements() * ir::size_of(cell.dtype), false};
   }
 
   void issue_steps(std::size_t begin, std::size_t end) {
-    const std::span steps(plan_.steps);
-    auto kernel = kernels_.begin() +
-                  std::ranges::count_if(steps.first(begin), [](const jit::Step& step) { return !step.call; });
-    for (const jit::Step& step : steps.subspan(begin, end - begin)) {
+    for (const Gap& gap : gaps_) words_[gap.place] = bound(gap.buffer, gap.offset);
+    auto kernel = kernels_.begin();
+    const ir::Word* next = words_.data();
+    for (std::size_t i = 0; i < end; ++i) {
+      const jit::Step& step = plan_.steps[i];
+      const std::span<const ir::Word> words(std::exchange(next, next + step.arguments.size()),
+                                            step.arguments.size());
+      if (i < begin) {
+        kernel += step.call ? 0 : 1;
+        continue;
+      }
       cpu::guard_arena(device_.backend, plan_, step, bindings_);
-      words_.clear();
-      for (const jit::Argument& argument : step.arguments) words_.push_back(bind(argument));
       if (const jit::Transfer* transfer = jit::transfer_in(step.call)) {
-        if (!device_.is_stand_in) job->issue(*transfer, device_.backend, words_);
+        if (!device_.is_stand_in) job->issue(*transfer, device_.backend, words);
         continue;
       }
       if (job != nullptr) job->progress();
       if (step.call) {
-        device_.backend.call(*step.call, words_);
+        device_.backend.call(*step.call, words);
       } else if (is_needless(step)) {
         ++kernel;
       } else {
-        device_.backend.launch(*kernel++, step.grid, words_);
+        device_.backend.launch(*kernel++, step.grid, words);
       }
     }
   }
 
   jit::Plan plan_;
   DeviceState& device_;
+  bool is_host_ = device_.backend.target().kind == jit::Target::Kind::cpu;
   std::vector<KernelHandle> kernels_;
   std::int64_t launches_ = 0, library_calls_ = 0;
   std::string deeds_;  // Its collectives.
   Replayer replayer_{device_.backend, plan_.steps};
-  Key bindings_;  // By buffer: its address, or the input's number.
-  std::vector<ir::Word> words_;
+  std::vector<std::size_t> fresh_, temporaries_;  // The buffers that each run needs memory for.
+  std::vector<SharedAxes> strides_;               // By result.
+  Key bindings_;                                  // By buffer: its address, or the input's number.
+  std::vector<ir::Word> words_;                   // The arguments of all steps.
+  std::vector<Gap> gaps_;
 };
 
 }  // namespace sinter::runtime

@@ -12,8 +12,9 @@
 
 namespace sinter::runtime {
 
-inline bool is_aligned(const Cell& cell) {
-  return cell.storage.layout.offset * ir::size_of(cell.dtype) % 16 == 0;
+/// Only a GPU's kernels gain from knowing it.
+inline bool is_aligned(const Cell& cell, Device device) {
+  return device.kind() == Device::Kind::cuda && cell.storage.offset * ir::size_of(cell.dtype) % 16 == 0;
 }
 
 /// Inputs that are still pending are taken to be dense.
@@ -21,9 +22,10 @@ inline jit::Plan plan_for(const Work& work, Device device) {
   std::vector<jit::InputSpec> specs;
   for (const ValueRef& input : work.inputs) {
     const Cell& cell = cell_of(input);
-    const bool is_computed = !cell.node && cell.trace == 0;
-    specs.push_back({cell.shape, (is_computed ? cell.storage.layout : ir::Layout::dense(cell.shape)).strides,
-                     is_computed && !cell.storage.block, is_aligned(cell)});
+    const bool is_computed = !cell.is_pending() && cell.trace == 0;
+    specs.push_back({cell.shape,
+                     (is_computed ? cell.storage.layout() : ir::Layout::dense(cell.shape)).strides,
+                     is_computed && !cell.storage.block, is_aligned(cell, device)});
   }
   const ir::Program& program = work.routine->expanded();
   const ir::Inference shapes(program, work.form->inputs, work.form->attributes);
@@ -39,13 +41,13 @@ inline ShortKey plan_key(const Work& work, Device device) {
                work.modes.tf32};
   for (const ValueRef& input : work.inputs) {
     const Cell& cell = cell_of(input);
-    key.push_back(cell.storage.block ? 1 + int{is_aligned(cell)} : 0);
-    if (cell.storage.block) key.append(cell.storage.layout.strides);
+    key.push_back(cell.storage.block ? 1 + int{is_aligned(cell, device)} : 0);
+    if (cell.storage.block) key.append(*cell.storage.strides);
   }
   return key;
 }
 
-inline std::vector<Storage> interpret(const Work& work) {
+inline Storages interpret(const Work& work) {
   DeviceState& device = state_of(work.device);
   const ir::Program& program = work.routine->expanded();
   const ir::Inference shapes(program, work.form->inputs, work.form->attributes);
@@ -56,14 +58,14 @@ inline std::vector<Storage> interpret(const Work& work) {
   return Interpreter(program, shapes, *static_cast<jit::Status*>(device.status)).run(inputs, device.backend);
 }
 
-inline std::vector<Storage> run_planned(const Work& work, Device device) {
+inline Storages run_planned(const Work& work, Device device) {
   std::shared_ptr<Executable>& executable = work.form->executables[plan_key(work, device)];
   if (!executable) executable = std::make_shared<Executable>(plan_for(work, device), state_of(device));
   return executable->run(work.inputs);
 }
 
 /// Nothing on the reference device, or where there is no compiler.
-inline std::optional<std::vector<Storage>> execute_kernels(const Work& work) {
+inline std::optional<Storages> execute_kernels(const Work& work) {
   if (work.device.kind() == Device::Kind::reference) return std::nullopt;
   try {
     return state_of(work.device).is_stand_in ? rehearse(work, run_planned) : run_planned(work, work.device);
@@ -73,8 +75,8 @@ inline std::optional<std::vector<Storage>> execute_kernels(const Work& work) {
   }
 }
 
-inline std::vector<Storage> execute(const Work& work) {
-  std::optional<std::vector<Storage>> results = execute_kernels(work);
+inline Storages execute(const Work& work) {
+  std::optional<Storages> results = execute_kernels(work);
   return results ? std::move(*results) : interpret(work);
 }
 

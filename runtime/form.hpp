@@ -22,14 +22,14 @@ struct Form;
 /// A routine owns its forms, so a form does not own its routine.
 struct Operation {
   RoutineRef routine;
-  std::shared_ptr<Form> form;
+  Ref<Form> form;
 };
 
-struct Form {
+struct Form : Counted {
   Form(const ir::Program& program, std::vector<Shape> input_shapes, std::span<const ir::Attribute> given)
       : attributes(given.begin(), given.end()), inputs(std::move(input_shapes)) {
     const ir::Inference shapes(program, inputs, attributes);
-    for (const int id : program.outputs) outputs.push_back(shapes.shape(id));
+    for (const int id : program.outputs) shared_outputs.emplace_back(outputs.emplace_back(shapes.shape(id)));
 
     const ir::Flags has_data = ir::needed_by(program, program.outputs, true);
     ir::Flags is_given;  // An input, or a view of one.
@@ -51,17 +51,17 @@ struct Form {
 
   std::vector<ir::Attribute> attributes;
   std::vector<Shape> inputs, outputs;
+  std::vector<SharedAxes> shared_outputs;
   std::int64_t widest = 0;  ///< The elements of the largest value that it computes.
   bool assigns = false;
   bool is_addition = false;  ///< Of its two inputs, which are floats of one shape.
 
   CacheMutex mutex;
-  LruCache<std::shared_ptr<Halves>> halves{16};  ///< Needs `mutex`.
+  LruCache<Ref<Halves>> halves{16};  ///< Needs `mutex`.
 
   // These need `lock_devices`.
   LruCache<std::shared_ptr<Executable>> executables{32};
   LruCache<Operation> batches{256};
-  std::uint64_t last_visit = 0;
 };
 
 // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is only given the elements of a container.
@@ -85,8 +85,8 @@ inline Operation operation_of(RoutineRef routine, const auto& inputs,
   };
   for (const auto& input : inputs) add(shape_of(input));
   for (const ir::Attribute& attribute : attributes) add(attribute);
-  std::shared_ptr<Form> form = routine->form(
-      key, [&] { return std::make_shared<Form>(routine->program, shapes_of(inputs), attributes); });
+  Ref<Form> form =
+      routine->form(key, [&] { return make_ref<Form>(routine->program, shapes_of(inputs), attributes); });
   return {std::move(routine), std::move(form)};
 }
 

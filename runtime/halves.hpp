@@ -23,7 +23,7 @@ enum Wishes : std::uint8_t {
 
 /// What to run when certain gradients have arrived. The *values* are the backward half's inputs, a second
 /// part for the gradient of each forward output, and then the outputs of `work`.
-class Pullback {
+class Pullback : public Counted {
  public:
   struct Gradient {
     int target;  ///< Its place among the inputs that the derivative reaches.
@@ -52,7 +52,7 @@ class Pullback {
       inputs.push_back(std::exchange(instruction.slot, inputs.size()));
     }
     rest.inputs = inputs.size();
-    work = operation_of(std::make_shared<Routine>(std::move(rest)), shapes, form.attributes);
+    work = operation_of(make_ref<Routine>(std::move(rest)), shapes, form.attributes);
   }
 
   Operation work;  ///< It has no routine if the gradients need only what is at hand.
@@ -124,12 +124,12 @@ class Pullback {
       deferred.values.push_back(parts.value_of(id));
       shapes.push_back(parts.shapes.shape(id));
     }
-    deferred.term = operation_of(std::make_shared<Routine>(std::move(term)), shapes, attributes);
+    deferred.term = operation_of(make_ref<Routine>(std::move(term)), shapes, attributes);
     return true;
   }
 };
 
-class Halves {
+class Halves : public Counted {
  public:
   using From = autodiff::Split::Source::From;
 
@@ -150,14 +150,14 @@ class Halves {
         placeholders[slot] = portable(shapes[slot], instruction.dtype);
     }
     shapes.insert(shapes.end(), form.outputs.begin(), form.outputs.end());
-    backward_ = std::make_shared<Form>(program, std::move(shapes), form.attributes);
+    backward_ = make_ref<Form>(program, std::move(shapes), form.attributes);
   }
 
   /// `key` has a wish for each input that is reached, and then, for each output, in how many parts its
   /// gradient came: up to two, which spares a launch to add them.
-  std::shared_ptr<const Pullback> pullback(const ShortKey& key) {
+  Ref<const Pullback> pullback(const ShortKey& key) {
     const std::lock_guard lock(backward_->mutex);
-    std::shared_ptr<const Pullback>& known = pullbacks_[key];
+    Ref<const Pullback>& known = pullbacks_[key];
     if (known) return known;
     const int targets = derivative->reached.size();
     ir::Flags arrives, is_missing;
@@ -173,8 +173,8 @@ class Halves {
       const int output = derivative->sources[static_cast<std::size_t>(next.slot)].index;
       return key[targets + output] == 1 ? value : value + builder.input(arrives.size() + output, next.dtype);
     });
-    return known = std::make_shared<Pullback>(ir::prune(builder.program(), ir::rename(rest.outputs, renamed)),
-                                              *backward_, std::span(key.begin(), key.end()));
+    return known = make_ref<const Pullback>(ir::prune(builder.program(), ir::rename(rest.outputs, renamed)),
+                                            *backward_, std::span(key.begin(), key.end()));
   }
 
   [[nodiscard]] const Shape& shape_of_gradient(int target) const {
@@ -187,16 +187,14 @@ class Halves {
       placeholders;  ///< By source: a number, where only a shape is needed or the gradient has yet to come.
 
  private:
-  std::shared_ptr<Form> backward_;
-  LruCache<std::shared_ptr<const Pullback>> pullbacks_{32};
+  Ref<Form> backward_;
+  LruCache<Ref<const Pullback>> pullbacks_{32};
 };
 
-inline std::shared_ptr<Halves> halves_of(const Operation& operation, const ir::Flags& wanted) {
-  ShortKey key;
-  key.append(wanted);
+inline Ref<Halves> halves_of(const Operation& operation, const ir::Flags& wanted) {
   const std::lock_guard lock(operation.form->mutex);
-  std::shared_ptr<Halves>& known = operation.form->halves[key];
-  if (!known) known = std::make_shared<Halves>(operation, wanted);
+  Ref<Halves>& known = operation.form->halves[wanted];
+  if (!known) known = make_ref<Halves>(operation, wanted);
   return known;
 }
 

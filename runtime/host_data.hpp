@@ -11,8 +11,8 @@
 namespace sinter::runtime {
 
 /// A value made inside a function that is being compiled is one of its constants.
-inline ValueRef adopt(const ValueRef& value) {
-  return context.trace != nullptr ? context.trace->add_constant(value) : value;
+inline ValueRef adopt(ValueRef value) {
+  return context.trace != nullptr ? context.trace->add_constant(value) : std::move(value);
 }
 
 inline std::size_t bytes_of(const Shape& shape, ir::DType dtype) {
@@ -22,7 +22,7 @@ inline std::size_t bytes_of(const Shape& shape, ir::DType dtype) {
 SINTER_DEFINITION ValueRef number(ir::DType dtype, ir::Word bits) { return portable({}, dtype, bits); }
 
 SINTER_DEFINITION ValueRef filled(const Shape& shape, ir::DType dtype, ir::Word bits, Device device) {
-  return adopt(computed(shape, dtype, device, {nullptr, {}, bits}));
+  return adopt(computed(shape, dtype, device, Storage::number(bits)));
 }
 
 SINTER_DEFINITION ValueRef upload(const Shape& shape, ir::DType dtype, const void* elements, Device device) {
@@ -30,8 +30,7 @@ SINTER_DEFINITION ValueRef upload(const Shape& shape, ir::DType dtype, const voi
   Backend& backend = state_of(device).backend;
   const std::size_t bytes = bytes_of(shape, dtype);
   if (bytes == 0) return filled(shape, dtype, 0, device);
-  const Storage storage{std::make_shared<Block>(backend, static_cast<std::int64_t>(bytes)),
-                        ir::Layout::dense(shape)};
+  const Storage storage{make_ref<Block>(backend, static_cast<std::int64_t>(bytes)), ir::Layout::dense(shape)};
   backend.upload(storage.block->data(), elements, bytes);
   return adopt(computed(shape, dtype, device, storage));
 }
@@ -39,7 +38,7 @@ SINTER_DEFINITION ValueRef upload(const Shape& shape, ir::DType dtype, const voi
 /// Copies a strided view by way of the whole range of memory that it spans.
 inline void download_view(const Cell& cell, Backend& backend, std::byte* elements) {
   const std::int64_t size = ir::size_of(cell.dtype);
-  const ir::Layout& layout = cell.storage.layout;
+  const ir::Layout layout = cell.storage.layout();
   std::int64_t low = layout.offset, high = layout.offset;
   for (int axis = 0; axis < cell.shape.rank(); ++axis) {
     (layout.strides[axis] < 0 ? low : high) += layout.strides[axis] * (cell.shape[axis] - 1);
@@ -69,7 +68,7 @@ SINTER_DEFINITION void download(const ValueRef& value, void* elements) {
   const std::size_t bytes = bytes_of(cell.shape, cell.dtype), size = bytes_of({}, cell.dtype);
   if (!cell.storage.block) {
     for (std::size_t at = 0; at < bytes; at += size) std::memcpy(out + at, &cell.storage.fill, size);
-  } else if (cell.storage.layout.is_dense(cell.shape)) {
+  } else if (cell.storage.is_dense(cell.shape)) {
     device.backend.download(out, cell.storage.first(cell.dtype), bytes);
   } else {
     download_view(cell, device.backend, out);
@@ -124,7 +123,7 @@ inline ValueRef detach(const ValueRef& value) {
   require_concrete(value);
   const auto lock = lock_devices();
   compute({&value, 1});
-  return computed(value->shape, value->dtype, value->device, cell_of(value).storage);
+  return twin_of(value);
 }
 
 SINTER_DEFINITION ValueRef capture(const ValueRef& value) {

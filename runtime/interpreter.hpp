@@ -31,7 +31,7 @@ class Interpreter {
         status_(status),
         arrays_(static_cast<std::size_t>(program.size())) {}
 
-  std::vector<Storage> run(std::span<const Storage* const> inputs, Backend& host) && {
+  Storages run(std::span<const Storage* const> inputs, Backend& host) && {
     const ir::Flags needed = ir::needed_by(program_, program_.outputs, true);
     ir::Ids last_use = ir::Ids::filled(program_.size(), 0);
     for (int id = 0; id < program_.size(); ++id) {
@@ -51,7 +51,7 @@ class Interpreter {
         if (last_use[operand] == id) array(operand) = Array();
       }
     }
-    std::vector<Storage> results;
+    Storages results;
     for (const int id : program_.outputs) results.push_back(store(id, host));
     return results;
   }
@@ -143,7 +143,7 @@ class Interpreter {
     const DType dtype = program_[id].dtype;
     if (!storage.block) return filled(id, decode(dtype, storage.fill));
     Array result;
-    storage.layout.for_each(shapes_.shape(id), [&](std::int64_t place) {
+    storage.layout().for_each(shapes_.shape(id), [&](std::int64_t place) {
       ir::Word word = 0;
       std::memcpy(&word, storage.block->data() + place * ir::size_of(dtype),
                   static_cast<std::size_t>(ir::size_of(dtype)));
@@ -155,8 +155,8 @@ class Interpreter {
   Storage store(int id, Backend& host) {
     if (array(id).empty()) return {};
     const DType dtype = program_[id].dtype;
-    const Storage storage{std::make_shared<Block>(host, std::ssize(array(id)) * ir::size_of(dtype)),
-                          ir::Layout::dense(shapes_.shape(id))};
+    Storage storage{make_ref<Block>(host, std::ssize(array(id)) * ir::size_of(dtype)),
+                    ir::Layout::dense(shapes_.shape(id))};
     std::byte* next = storage.block->data();
     for (const Scalar x : array(id)) {
       const ir::Word word = encode(dtype, x);

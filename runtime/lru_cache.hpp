@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -37,10 +38,14 @@ template <class T>
 class LruCache {
  public:
   explicit LruCache(std::size_t capacity) : capacity_(capacity) {}
+  LruCache(const LruCache&) = delete;
+  LruCache& operator=(const LruCache&) = delete;
 
   /// The entry for `key`, made as `T{}` if there is none. The reference lasts until the next call.
   template <class Numbers = Key>
   T& operator[](const Numbers& key) {
+    if (last_ != nullptr && AsKey()(last_->first, key)) return last_->second.value;
+    last_ = nullptr;
     auto found = entries_.find(key);
     if (found == entries_.end()) {
       // A linear search is cheap beside whatever the miss is about to cost.
@@ -52,6 +57,7 @@ class LruCache {
       found = entries_.try_emplace(Key(key.begin(), key.end())).first;
     }
     found->second.last_use = ++clock_;
+    last_ = &*found;
     return found->second.value;
   }
 
@@ -67,13 +73,15 @@ class LruCache {
     using ir::IntsHash::operator();
 
     bool operator()(const auto& a, const auto& b) const {
-      return std::equal(a.begin(), a.end(), b.begin(), b.end());
+      // With a predicate this is a loop, which for a few words is quicker than a call of memcmp.
+      return std::equal(a.begin(), a.end(), b.begin(), b.end(), std::equal_to<std::int64_t>());
     }
   };
 
   std::size_t capacity_;
   std::uint64_t clock_ = 0;
   std::unordered_map<Key, Entry, AsKey, AsKey> entries_;
+  std::pair<const Key, Entry>* last_ = nullptr;  // It is mostly asked for again, which then takes no hashing.
 };
 
 }  // namespace sinter::runtime

@@ -50,7 +50,7 @@ inline Values gather_inputs(const Recipe& recipe, Values arguments) {
       case Recipe::Input::Kind::argument:
         return changing(std::move(arguments[input.argument]));
       case Recipe::Input::Kind::variable:
-        return read(input.variable.lock());
+        return context.trace != nullptr ? read(input.variable.lock()) : read_untraced(*input.address);
       case Recipe::Input::Kind::constant:
         return adopt(input.value);
       case Recipe::Input::Kind::captured:
@@ -71,8 +71,12 @@ inline Values gather_inputs(const Recipe& recipe, Values arguments) {
 /// Applies the routine, makes its writes, and returns its results.
 inline Outcome call_recipe(const Recipe& recipe, Values inputs) {
   Values outputs;
-  if (!recipe.shapes.empty()) outputs = apply(recipe.routine, std::move(inputs), recipe.attributes);
-  std::vector<VariableRef> written;
+  if (!recipe.shapes.empty()) {
+    Operation operation = recipe.call_form ? Operation{recipe.routine, recipe.call_form}
+                                           : operation_of(recipe.routine, inputs, recipe.attributes);
+    outputs = apply(std::move(operation), std::move(inputs), {}, context.tape);
+  }
+  List<VariableRef> written;
   written.reserve(recipe.writes.size());
   for (const std::weak_ptr<Variable>& variable : recipe.writes) written.push_back(variable.lock());
   if (!written.empty()) write_all(written, std::span(outputs).subspan(recipe.result_count(), written.size()));

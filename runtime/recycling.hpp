@@ -1,30 +1,45 @@
-// Memory for the small objects of the lazy graph. They come and go by the thousand, which malloc is slow at.
+// Memory for small things. Those of the lazy graph come and go by the thousand, which malloc is slow at.
 #pragma once
 
 #include <cstddef>
-#include <memory>
+#include <cstdlib>
 #include <new>
 #include <utility>
+#include <vector>
+
+#if defined(__SANITIZE_ADDRESS__)
+#define SINTER_CHECKS_ADDRESSES
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define SINTER_CHECKS_ADDRESSES
+#endif
+#endif
 
 namespace sinter::runtime {
 
-/// The blocks of one size that a thread has freed, the last first.
-template <std::size_t Bytes>
-class FreeList {
+/// Keeps the small blocks that a thread has freed, by size, and hands out the last first.
+class Recycler {
  public:
-  static void* take() {
-    if (head == nullptr) return ::operator new(Bytes);
-    ++room;
-    return std::exchange(head, head->next);
+  static constexpr std::size_t largest = 4096;
+  /// A small block whose size is a multiple of this is aligned to it.
+  static constexpr std::size_t cache_line = 64;
+
+  static void* take(std::size_t bytes) {
+    if (bytes > largest) return ::operator new(bytes);
+    const std::size_t steps = steps_in(bytes);
+    Link* block = heads[steps];
+    if (block == nullptr) return make(steps * step);
+    room += steps * step;
+    __builtin_prefetch(heads[steps] = block->next);
+    return block;
   }
 
-  static void give(void* block) noexcept {
-    if (room == 0) return ::operator delete(block);
-    if (head == nullptr) {
-      static thread_local const Drain drain;
-    }
-    --room;
-    head = new (block) Link{head};
+  static void give(void* block, std::size_t bytes) noexcept {
+    if (bytes > largest) return ::operator delete(block);
+    const std::size_t steps = steps_in(bytes);
+    if (room < largest && !open()) return std::free(block);
+    room -= steps * step;
+    heads[steps] = new (block) Link{heads[steps]};
   }
 
  private:
@@ -32,25 +47,54 @@ class FreeList {
     Link* next;
   };
 
-  /// Empties the list for good when its thread ends. Other destructors may still free blocks after that.
+  /// Empties the lists for good when their thread ends. Other destructors may still free blocks after that.
   struct Drain {
     ~Drain() {
-      while (head != nullptr) ::operator delete(std::exchange(head, head->next));
+      for (Link*& head : heads) {
+        while (head != nullptr) std::free(std::exchange(head, head->next));
+      }
       room = 0;
     }
   };
 
-#ifdef __SANITIZE_ADDRESS__
-  static constexpr std::size_t most_blocks = 0;  // Reuse would hide a use after free.
+  static constexpr std::size_t step = 16;
+#ifdef SINTER_CHECKS_ADDRESSES
+  static constexpr std::size_t most_kept = 0;  // Reuse would hide a use after free.
 #else
-  static constexpr std::size_t most_blocks = (std::size_t{8} << 20) / Bytes;
+  static constexpr std::size_t most_kept = std::size_t{32} << 20;
 #endif
 
-  static constinit inline thread_local Link* head = nullptr;
-  static constinit inline thread_local std::size_t room = most_blocks;
+  static constexpr std::size_t steps_in(std::size_t bytes) {
+    return bytes == 0 ? 1 : (bytes + step - 1) / step;
+  }
+
+  [[gnu::noinline]] static void* make(std::size_t bytes) {
+    void* block = bytes % cache_line == 0 ? std::aligned_alloc(cache_line, bytes) : std::malloc(bytes);
+    if (block == nullptr) throw std::bad_alloc();
+    return block;
+  }
+
+  /// Makes room, the first time that a thread asks.
+  [[gnu::noinline]] static bool open() noexcept {
+    if (std::exchange(was_opened, true)) return false;
+    static thread_local const Drain drain;
+    return (room = most_kept) > 0;
+  }
+
+  static constinit inline thread_local Link* heads[largest / step + 1]{};
+  static constinit inline thread_local std::size_t room = 0;
+  static constinit inline thread_local bool was_opened = false;
 };
 
-/// An allocator for `std::allocate_shared`, which asks for one object at a time.
+/// A base for what `new` should take from the recycler.
+struct Recycled {
+  static void* operator new(std::size_t bytes) {
+    return Recycler::take(bytes);
+  }  // NOLINT(misc-new-delete-overloads)
+  static void operator delete(void* block, std::size_t bytes) noexcept { Recycler::give(block, bytes); }
+};
+
+/// The same for a container's elements.
 template <class T>
 struct Recycling {
   using value_type = T;
@@ -59,14 +103,17 @@ struct Recycling {
   template <class U>
   explicit Recycling(Recycling<U> /*other*/) {}
 
-  T* allocate(std::size_t /*one*/) { return static_cast<T*>(FreeList<sizeof(T)>::take()); }
-  void deallocate(T* block, std::size_t /*one*/) noexcept { FreeList<sizeof(T)>::give(block); }
+  // NOLINTBEGIN(bugprone-sizeof-expression): `T` may well be a pointer.
+  T* allocate(std::size_t count) { return static_cast<T*>(Recycler::take(count * sizeof(T))); }
+  void deallocate(T* block, std::size_t count) noexcept { Recycler::give(block, count * sizeof(T)); }
+  // NOLINTEND(bugprone-sizeof-expression)
   bool operator==(const Recycling&) const = default;
 };
 
-template <class T, class... Arguments>
-std::shared_ptr<T> make_recycled(Arguments&&... arguments) {
-  return std::allocate_shared<T>(Recycling<T>(), std::forward<Arguments>(arguments)...);
-}
+/// A vector that costs next to nothing to make.
+template <class T>
+using List = std::vector<T, Recycling<T>>;
 
 }  // namespace sinter::runtime
+
+#undef SINTER_CHECKS_ADDRESSES

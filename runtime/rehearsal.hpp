@@ -17,10 +17,10 @@ inline void copy_elements(const Storage& to, const Storage& from, const Shape& s
   const std::int64_t size = ir::size_of(dtype);
   std::vector<const void*> sources;
   if (from.block)
-    from.layout.for_each(shape,
-                         [&](std::int64_t place) { sources.push_back(from.block->data() + place * size); });
+    from.layout().for_each(shape,
+                           [&](std::int64_t place) { sources.push_back(from.block->data() + place * size); });
   auto next = sources.begin();
-  to.layout.for_each(shape, [&](std::int64_t place) {
+  to.layout().for_each(shape, [&](std::int64_t place) {
     std::memcpy(to.block->data() + place * size, from.block ? *next++ : &from.fill,
                 static_cast<std::size_t>(size));
   });
@@ -29,12 +29,12 @@ inline void copy_elements(const Storage& to, const Storage& from, const Shape& s
 /// The host's own kernels give the values. The stand-in's plan gives their layouts, on which the kernels of
 /// later nodes depend. `run(work, device)` plans and runs for a device's back end.
 template <class Run>
-std::vector<Storage> rehearse(const Work& work, const Run& run) {
+Storages rehearse(const Work& work, const Run& run) {
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a second owner keeps them from being
   // overwritten.
   const Values inputs = work.inputs;
-  std::vector<Storage> results = run(work, work.device);
-  const std::vector<Storage> values = run(work, Device::reference());  // Its back end is the host's.
+  Storages results = run(work, work.device);
+  const Storages values = run(work, Device::reference());  // Its back end is the host's.
   for (std::size_t i = 0; i < results.size(); ++i) {
     const auto is_viewed = [&](const ValueRef& input) {
       return cell_of(input).storage.block == results[i].block;

@@ -27,7 +27,7 @@ struct Derivative {
   ir::Ids reached;
 };
 
-class Routine {
+class Routine : public Counted {
  public:
   /// `joint` is the program as the C++ compiler differentiated it, if it did.
   explicit Routine(ir::Program source, std::optional<ir::Program> joint = std::nullopt)
@@ -37,7 +37,7 @@ class Routine {
   static RoutineRef from_joint(const ir::Program& joint, int inputs) {
     ir::Program forward = ir::prune(joint, joint.outputs.part(0, joint.inputs - inputs));
     forward.inputs = inputs;
-    return std::make_shared<Routine>(std::move(forward), joint);
+    return make_ref<Routine>(std::move(forward), joint);
   }
 
   [[nodiscard]] ir::DType output_type(std::size_t i) const {
@@ -57,17 +57,16 @@ class Routine {
     autodiff::Split split =
         autodiff::split(joint_ ? *joint_ : autodiff::differentiate(program, wanted), program.inputs, wanted);
     const bool keeps_more = split.forward.outputs.size() > program.outputs.size();
-    return cached = std::make_shared<Derivative>(
-               Derivative{keeps_more ? std::make_shared<Routine>(std::move(split.forward)) : nullptr,
-                          std::make_shared<Routine>(std::move(split.backward)), std::move(split.sources),
-                          split.reached});
+    return cached = std::make_shared<Derivative>(Derivative{
+               keeps_more ? make_ref<Routine>(std::move(split.forward)) : nullptr,
+               make_ref<Routine>(std::move(split.backward)), std::move(split.sources), split.reached});
   }
 
   /// The form that is known by this key, or else the one that `make` gives.
   template <class Make>
-  std::shared_ptr<Form> form(const ShortKey& key, const Make& make) {
+  Ref<Form> form(const ShortKey& key, const Make& make) {
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<Form>& cached = forms_[key];
+    Ref<Form>& cached = forms_[key];
     if (!cached) cached = make();
     return cached;
   }
@@ -136,7 +135,7 @@ class Routine {
   std::optional<ir::Program> joint_, expanded_;
   LruCache<std::shared_ptr<const Derivative>> derivatives_{64};
   LruCache<RoutineRef> merged_{64};
-  LruCache<std::shared_ptr<Form>> forms_{128};
+  LruCache<Ref<Form>> forms_{128};
 };
 
 /// The routine that `build` makes of `inputs` symbols of one type. There is one for each `Build` and
@@ -156,7 +155,7 @@ RoutineRef builtin_routine(ir::DType dtype, int inputs, Build build) {
   symbols.reserve(static_cast<std::size_t>(inputs));
   for (int slot = 0; slot < inputs; ++slot) symbols.push_back(builder.input(slot, dtype));
   const Symbol result = build(std::span<const Symbol>(symbols));
-  return routine = std::make_shared<Routine>(ir::prune(builder.program(), {result.id}));
+  return routine = make_ref<Routine>(ir::prune(builder.program(), {result.id}));
 }
 
 }  // namespace sinter::runtime

@@ -58,8 +58,8 @@ SINTER_DEFINITION ValueRef borrow(const Value& form, SharedMemory memory, const 
   const std::uintptr_t lead = address % 16;
   layout.offset = static_cast<std::int64_t>(lead / size);
   auto block =
-      std::make_shared<Block>(backend, reinterpret_cast<std::byte*>(address - lead), std::move(memory.owner));
-  return computed(form.shape, form.dtype, form.device, {std::move(block), std::move(layout)});
+      make_ref<Block>(backend, reinterpret_cast<std::byte*>(address - lead), std::move(memory.owner));
+  return computed(form.shape, form.dtype, form.device, {std::move(block), layout});
 }
 
 /// Null unless the device is a GPU that is really there. Needs `lock_devices`.
@@ -107,13 +107,14 @@ inline SharedMemory memory_of(const ValueRef& value, Strides allowed) {
   if (shape.elements() == 0) return {nullptr, row_major_strides(shape), nullptr};
 
   const Storage storage = cell_of(detach(value)).storage;
-  if (storage.block) {
-    const ir::Ints& strides = storage.layout.strides;
-    if (storage.layout.is_dense(shape))
-      return {storage.first(value->dtype), row_major_strides(shape), storage.block};
-    if (allowed == Strides::not_negative && *std::min_element(strides.begin(), strides.end()) >= 0)
-      return {storage.first(value->dtype), strides, storage.block};
-  }
+  const auto lent = [&](const ir::Ints& strides) -> SharedMemory {
+    return {storage.first(value->dtype), strides, std::make_shared<const Ref<Block>>(storage.block)};
+  };
+  if (storage.is_dense(shape)) return lent(row_major_strides(shape));
+  const ir::Ints& strides = *storage.strides;
+  if (storage.block && allowed == Strides::not_negative &&
+      *std::min_element(strides.begin(), strides.end()) >= 0)
+    return lent(strides);
   return memory_of(copy_to(value, value->device), allowed);
 }
 

@@ -42,7 +42,7 @@ class StandIn final : public Backend {
     return kernels_.load(sources);
   }
 
-  void launch(KernelHandle, const jit::Grid&, std::span<const ir::Word>) override {}
+  void launch(const KernelHandle&, const jit::Grid&, std::span<const ir::Word>) override {}
   void gemm(const jit::Gemm&, const void*, const void*, void*) override {}
   void gemm_plus_bias(const jit::Gemm&, const void*, const void*, const void*, void*) override {}
   void convolve(const jit::Convolution&, const void*, const void*, void*) override {}

@@ -3,6 +3,7 @@
 
 #include <sinter/ir/layout.hpp>
 #include <sinter/runtime/backend.hpp>
+#include <sinter/runtime/ref.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -13,7 +14,7 @@ namespace sinter::runtime {
 
 /// Device memory, which goes back to its allocator with its last owner; or the host program's, which is only
 /// read.
-class Block {
+class Block : public Counted {
  public:
   Block(Backend& backend, std::int64_t bytes)
       : backend_(backend),
@@ -46,13 +47,39 @@ class Block {
 
 /// A view of a block or, with no block, `fill` in every element.
 struct Storage {
-  std::shared_ptr<Block> block;
-  ir::Layout layout;
-  ir::Word fill = 0;
+  Storage() = default;
+  Storage(Ref<Block> memory, std::int64_t start, SharedAxes steps)
+      : block(std::move(memory)), offset(start), strides(std::move(steps)) {}
+  Storage(Ref<Block> memory, const ir::Layout& layout)
+      : Storage(std::move(memory), layout.offset, SharedAxes(layout.strides)) {}
 
-  [[nodiscard]] std::byte* first(ir::DType dtype) const {
-    return block->data() + layout.offset * ir::size_of(dtype);
+  static Storage number(ir::Word bits) {
+    Storage storage;
+    storage.fill = bits;
+    return storage;
   }
+
+  [[nodiscard]] ir::Layout layout() const { return {offset, *strides}; }
+  [[nodiscard]] std::byte* first(ir::DType dtype) const {
+    return block->data() + offset * ir::size_of(dtype);
+  }
+
+  /// Whether its elements are in memory, row-major and with no gaps.
+  [[nodiscard]] bool is_dense(const Shape& shape) const {
+    if (!block) return false;
+    std::int64_t stride = 1;
+    for (int axis = shape.rank() - 1; axis >= 0; stride *= shape[axis--]) {
+      if ((*strides)[axis] != (shape[axis] == 1 ? 0 : stride)) return false;
+    }
+    return true;
+  }
+
+  Ref<Block> block;
+  std::int64_t offset = 0;  ///< In elements, like `strides`.
+  SharedAxes strides;
+  ir::Word fill = 0;
 };
+
+using Storages = List<Storage>;
 
 }  // namespace sinter::runtime

@@ -16,25 +16,32 @@ namespace sinter::runtime {
 
 class ReverseSweep {
  public:
-  ReverseSweep(const Tape& tape, std::span<const ValueRef> outputs, std::span<const ValueRef> upstream)
-      : gradients_(static_cast<std::size_t>(tape.count)), second_parts_(gradients_.size()) {
-    choose_wishes(tape);
+  /// `kept` is the tape's, or a copy if the tape will be swept again. Each value is let go after its step.
+  ReverseSweep(const Tape& tape, Values kept, std::span<const ValueRef> outputs,
+               std::span<const ValueRef> upstream)
+      : tape_(tape),
+        kept_(std::move(kept)),
+        gradients_(static_cast<std::size_t>(tape.count)),
+        second_parts_(gradients_.size()) {
+    choose_wishes();
     for (std::size_t i = 0; i < outputs.size(); ++i) accumulate(tape.number_of(outputs[i]), upstream[i]);
     for (auto entry = tape.entries.rbegin(); entry != tape.entries.rend(); ++entry) {
       arriving_.clear();
-      for (const int number : entry->outputs) {
-        if (number != ir::none && !entry->halves) join_parts(number);
-        arriving_.push_back(number == ir::none ? nullptr : std::move(gradient(number)));
+      for (int number = entry->first_output; number < entry->first_output + entry->outputs; ++number) {
+        if (!entry->halves) join_parts(number);
+        arriving_.push_back(std::move(gradient(number)));
       }
       if (std::all_of(arriving_.begin(), arriving_.end(), std::logical_not<>())) continue;
       if (entry->halves) {
         pull_back(*entry);
         continue;
       }
-      Values leaving = entry->pull_back(arriving_);
-      for (int i = 0; i < entry->inputs.size(); ++i)
-        accumulate(entry->inputs[i], std::move(leaving[static_cast<std::size_t>(i)]));
+      Values leaving = tape.pull_backs[entry->place](arriving_);
+      for (std::size_t i = 0; i < leaving.size(); ++i)
+        accumulate(tape.inputs_of(*entry)[i], std::move(leaving[i]));
     }
+    arriving_.clear();
+    kept_.clear();
     for (std::size_t number = 0; number < terms_.size(); ++number) {
       for (Terms& terms : terms_[number]) {
         const std::optional<Device> device = common_device(terms.inputs, {});
@@ -61,19 +68,17 @@ class ReverseSweep {
     Values inputs{};
   };
 
-  void choose_wishes(const Tape& tape) {
-    const int roots = tape.roots.empty() ? 0 : 1 + *std::max_element(tape.roots.begin(), tape.roots.end());
+  void choose_wishes() {
+    const int roots = tape_.roots.empty() ? 0 : 1 + *std::max_element(tape_.roots.begin(), tape_.roots.end());
     wishes_.resize(static_cast<std::size_t>(roots));
     terms_.resize(wishes_.size());
     std::vector<int> uses(wishes_.size());
-    for (const Tape::Entry& entry : tape.entries) {
-      for (const int number : entry.inputs) {
-        if (number != ir::none && number < roots) ++uses[static_cast<std::size_t>(number)];
-      }
+    for (const int number : tape_.links) {
+      if (number != ir::none && number < roots) ++uses[static_cast<std::size_t>(number)];
     }
-    for (const int root : tape.roots) {
+    for (const int root : tape_.roots) {
       const auto i = static_cast<std::size_t>(root);
-      wishes_[i] = (root < tape.tables ? takes_rows : 0) | (is_lazy_ && uses[i] > 1 ? takes_terms : 0);
+      wishes_[i] = (root < tape_.tables ? takes_rows : 0) | (is_lazy_ && uses[i] > 1 ? takes_terms : 0);
     }
   }
 
@@ -92,23 +97,25 @@ class ReverseSweep {
   }
 
   void pull_back(const Tape::Entry& entry) {
+    const std::span<const int> numbers = tape_.inputs_of(entry);
+    const std::span<ValueRef> kept(kept_.data() + entry.place, entry.halves->placeholders.size());
     ShortKey key;
-    for (const int number : entry.inputs)
+    for (const int number : numbers)
       key.push_back(number < std::ssize(wishes_) ? wishes_[static_cast<std::size_t>(number)] : 0);
     const std::size_t count = arriving_.size();
     for (std::size_t i = 0; i < count; ++i) {
-      arriving_.push_back(arriving_[i] ? std::move(second_part(entry.outputs[static_cast<int>(i)]))
+      arriving_.push_back(arriving_[i] ? std::move(second_part(entry.first_output + static_cast<int>(i)))
                                        : nullptr);
       key.push_back(arriving_.back() ? 2 : arriving_[i] ? 1 : 0);
     }
-    const std::shared_ptr<const Pullback> pullback = entry.halves->pullback(key);
+    const Ref<const Pullback> pullback = entry.halves->pullback(key);
 
     Values outputs;
     const auto value = [&](int id) -> const ValueRef& {
       const auto i = static_cast<std::size_t>(id);
-      if (i >= entry.kept.size() + count) return outputs[i - entry.kept.size() - count];
-      if (i >= entry.kept.size()) return arriving_[count + i - entry.kept.size()];
-      if (entry.kept[i]) return entry.kept[i];
+      if (i >= kept.size() + count) return outputs[i - kept.size() - count];
+      if (i >= kept.size()) return arriving_[count + i - kept.size()];
+      if (kept[i]) return kept[i];
       const autodiff::Split::Source& source = entry.halves->derivative->sources[i];
       const auto output = static_cast<std::size_t>(source.index);
       return source.from == Halves::From::upstream && arriving_[output] ? arriving_[output]
@@ -123,7 +130,7 @@ class ReverseSweep {
     }
 
     for (const auto& [target, form, values, term] : pullback->gradients) {
-      const int number = entry.inputs[target];
+      const int number = numbers[static_cast<std::size_t>(target)];
       if (form == takes_whole) {
         accumulate(number, value(values[0]));
       } else if (form == takes_rows) {
@@ -135,14 +142,15 @@ class ReverseSweep {
         for (const int id : values) inputs.push_back(value(id));
       }
     }
+    for (ValueRef& spent : kept) spent.reset();
   }
 
   /// Work on numbers alone, such as checking an index, would run on the default device, not the gradients'.
   void anchor(Values& inputs) const {
     const auto is_portable = [](const ValueRef& input) { return cell_of(input).is_portable; };
     if (inputs.empty() || !std::all_of(inputs.begin(), inputs.end(), is_portable)) return;
-    const Device device = (*std::find_if(arriving_.begin(), arriving_.end(), std::identity()))->device;
-    inputs[0] = computed(inputs[0]->shape, inputs[0]->dtype, device, cell_of(inputs[0]).storage);
+    inputs[0] = twin_of(inputs[0]);
+    inputs[0]->device = (*std::find_if_not(arriving_.begin(), arriving_.end(), std::logical_not<>()))->device;
   }
 
   Values& inputs_for(int number, const Operation& term) {
@@ -152,6 +160,8 @@ class ReverseSweep {
     return known != all.end() ? known->inputs : all.emplace_back(Terms{term}).inputs;
   }
 
+  const Tape& tape_;
+  Values kept_;
   // Neither a trace nor an outer scope could follow a node that sums.
   bool is_lazy_ = context.tape == nullptr && context.trace == nullptr && Modes().batches;
   Values gradients_, second_parts_;  // By number.

@@ -32,7 +32,7 @@ inline RoutineRef shared_routine(ir::Program program) {
   static Registry& registry = *new Registry;
   const std::lock_guard lock(registry.mutex);
   RoutineRef& routine = registry.routines[key_of(program)];
-  if (!routine) routine = std::make_shared<Routine>(std::move(program));
+  if (!routine) routine = make_ref<Routine>(std::move(program));
   return routine;
 }
 

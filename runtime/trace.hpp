@@ -19,7 +19,7 @@
 namespace sinter::runtime {
 
 /// A traced function, ready to be called.
-struct Recipe {
+struct Recipe : Counted {
   /// Where each call gets one of the routine's inputs.
   struct Input {
     enum class Kind { argument, variable, constant, captured, random_seed, random_draw };
@@ -27,7 +27,8 @@ struct Recipe {
     Kind kind;
     std::size_t argument = 0;
     std::weak_ptr<Variable> variable{};
-    int rebindings = 0;  ///< Of the variable, when it was traced.
+    const Variable* address = nullptr;  ///< Of the variable. It is quicker to use while that has not expired.
+    int rebindings = 0;                 ///< Of the variable, when it was traced.
     ValueRef value{};
   };
 
@@ -40,7 +41,8 @@ struct Recipe {
   RoutineRef routine;  ///< Its outputs are the results, then the new value of each of `writes`.
   std::vector<Input> inputs;
   std::vector<ir::Attribute> attributes;
-  std::vector<Shape> shapes;
+  std::vector<Shape> input_shapes, shapes;
+  Ref<Form> call_form;  ///< The routine's form, in a recipe that is kept for many calls.
   std::vector<std::weak_ptr<Variable>> writes;
   /// The last outputs are the values and the indices of the rows to put in each of these.
   std::vector<std::weak_ptr<Variable>> row_writes;
@@ -72,6 +74,7 @@ class Trace {
   ValueRef add_input(Recipe::Input input, const ValueRef& like) {
     const Symbol symbol = builder_.input(static_cast<int>(recipe_.inputs.size()), like->dtype);
     recipe_.inputs.push_back(std::move(input));
+    recipe_.input_shapes.push_back(like->shape);
     return stand_in(symbol.id, like->shape,
                     cell_of(like).is_portable ? std::nullopt : std::optional(like->device));
   }
@@ -80,8 +83,8 @@ class Trace {
     // Equal numbers are one constant, so that what is computed from them is computed once.
     const Cell& cell = cell_of(value);
     const bool is_number = cell.is_portable && cell.shape.empty();
-    ValueRef& known =
-        constants_[is_number ? Identity(cell.dtype, cell.storage.fill) : Identity(std::nullopt, cell.serial)];
+    ValueRef& known = constants_[is_number ? Identity(cell.dtype, cell.storage.fill)
+                                           : Identity(std::nullopt, ir::to_word(&cell))];
     if (!known) known = add_input({.kind = Recipe::Input::Kind::constant, .value = value}, value);
     return known;
   }
@@ -89,9 +92,11 @@ class Trace {
   ValueRef read(const VariableRef& variable) {
     ValueRef& current = variables_[variable];
     if (!current)
-      current = add_input(
-          {.kind = Recipe::Input::Kind::variable, .variable = variable, .rebindings = variable->rebindings},
-          variable->value);
+      current = add_input({.kind = Recipe::Input::Kind::variable,
+                           .variable = variable,
+                           .address = variable.get(),
+                           .rebindings = variable->rebindings},
+                          variable->value);
     return current;
   }
 
@@ -187,13 +192,13 @@ class Trace {
       ids.push_back(last_collective_);
       recipe_.shapes.emplace_back();
     }
-    recipe_.routine = std::make_shared<Routine>(ir::prune(builder_.program(), ids));
+    recipe_.routine = make_ref<Routine>(ir::prune(builder_.program(), ids));
     return std::move(recipe_);
   }
 
  private:
   using Identity =
-      std::pair<std::optional<ir::DType>, std::uint64_t>;  // A number's type and bits, or a serial.
+      std::pair<std::optional<ir::DType>, std::uint64_t>;  // A number's type and bits, or an address.
 
   void require_negotiation() const {
     if (negotiation_ != nullptr) return;
@@ -216,11 +221,11 @@ class Trace {
                                  ". Move them to one device before calling it."));
     }
     if (device) recipe_.device = device;
-    auto cell = std::make_shared<Cell>(shape, builder_[symbol].dtype, this->device());
+    auto* cell = new Cell(shape, builder_[symbol].dtype, this->device());
     cell->is_portable = !device;
     cell->trace = serial_;
     cell->symbol = symbol;
-    return cell;
+    return ValueRef(cell);
   }
 
   int symbol_of(const ValueRef& value, ir::Location at) {
@@ -228,7 +233,7 @@ class Trace {
     if (cell.trace == serial_) return cell.symbol;
     if (cell.trace == 0 && cell.is_portable) return cell_of(add_constant(value)).symbol;
     if (captures_ == Captures::allowed) {
-      ValueRef& known = captured_[cell.serial];
+      ValueRef& known = captured_[&cell];
       if (!known) known = add_input({.kind = Recipe::Input::Kind::captured, .value = value}, value);
       return cell_of(known).symbol;
     }
@@ -253,8 +258,8 @@ class Trace {
   ir::Builder builder_;
   Recipe recipe_;
   std::map<Identity, ValueRef> constants_;
-  std::map<std::uint64_t, ValueRef> captured_;  // By serial.
-  std::map<VariableRef, ValueRef> variables_;   // Each one's value at this point.
+  std::map<const Cell*, ValueRef> captured_;
+  std::map<VariableRef, ValueRef> variables_;  // Each one's value at this point.
   std::vector<VariableRef> written_;
   std::vector<std::pair<VariableRef, Rows>> deferred_rows_;
   std::set<SwitchRef> consulted_;

@@ -33,7 +33,7 @@ SINTER_DEFINITION VariableRef make_variable(const ValueRef& initial) {
   // Dense from the start, as every later value will be, so that one plan serves the first step too.
   const ValueRef value = detach(initial);
   const Storage& storage = cell_of(value).storage;
-  const bool is_dense = storage.block && storage.layout == ir::Layout::dense(value->shape);
+  const bool is_dense = storage.offset == 0 && storage.is_dense(value->shape);
   return std::make_shared<Variable>(
       Variable{is_dense && !storage.block->is_borrowed() ? value : copy_to(value, value->device)});
 }
@@ -46,47 +46,60 @@ inline ValueRef read_traced(const VariableRef& variable) {
   return trace.read(variable);
 }
 
-inline ValueRef as_weight(ValueRef value) {
-  cell_of(value).is_weight.store(true, std::memory_order_relaxed);
-  return value;
-}
-
-/// The variable's value as the scopes from `tape` outwards see it.
-inline ValueRef read_under(const VariableRef& variable, Tape* tape) {
-  if (tape == nullptr) return context.trace != nullptr ? read_traced(variable) : as_weight(variable->value);
-  ValueRef value = read_under(variable, tape->outer);
-  const auto found = tape->variables.find(variable);
-  if (found == tape->variables.end()) return value;
+/// The variable's `value` as the scopes from `tape` outwards see it.
+inline const ValueRef& seen_from(Tape* tape, const Variable& variable, const ValueRef& value) {
+  const auto as_weight = [](const ValueRef& weight) {
+    cell_of(weight).is_weight.store(true, std::memory_order_relaxed);
+  };
+  if (tape == nullptr) return as_weight(value), value;  // NOLINT(bugprone-return-const-ref-from-parameter)
+  const ValueRef& outside = seen_from(tape->outer, variable, value);
+  const auto found = tape->variables.find(&variable);
+  if (found == tape->variables.end()) return outside;
   Tape::Watched& watched = found->second;
-  if (std::exchange(watched.source, cell_of(value).serial) != cell_of(value).serial) {
-    watched.alias = as_weight(alias(value, tape->outer));
+  if (watched.source != outside) {
+    as_weight(watched.alias = alias(outside, tape->outer));
+    watched.source = outside;
     tape->follow(watched.alias, watched.number);
   }
   return watched.alias;
 }
 
-SINTER_DEFINITION ValueRef read(const VariableRef& variable) { return read_under(variable, context.tape); }
+inline ValueRef read_untraced(const Variable& variable) {
+  return seen_from(context.tape, variable, variable.value);
+}
 
-/// Gives each variable its new value, and issues the work. The variables let go of their old values first,
-/// so that those can be overwritten; a node that fails still holds them, and they are put back.
+SINTER_DEFINITION ValueRef read(const VariableRef& variable) {
+  if (context.trace == nullptr) return read_untraced(*variable);
+  return seen_from(context.tape, *variable, read_traced(variable));
+}
+
+/// Gives each variable its new value, and issues the work, which may overwrite the old values. A node that
+/// fails still holds those that it needs, and they are put back.
 inline void write_all(std::span<const VariableRef> variables, std::span<const ValueRef> values) {
   if (context.trace != nullptr) {
     for (std::size_t i = 0; i < variables.size(); ++i) context.trace->write(variables[i], values[i]);
     return;
   }
   const auto lock = lock_devices();
-  std::vector<std::weak_ptr<Value>> old;
+  Values old;
   old.reserve(variables.size());
   for (std::size_t i = 0; i < variables.size(); ++i)
     old.push_back(std::exchange(variables[i]->value, values[i]));
+  const auto count_as_idle = [&](int owners) {
+    for (const ValueRef& value : old) cell_of(value).idle_owners += owners;
+  };
+  count_as_idle(1);
   try {
     compute(values);
   } catch (...) {
+    count_as_idle(-1);
     for (std::size_t i = 0; i < variables.size(); ++i) {
-      if (ValueRef value = old[i].lock()) variables[i]->value = std::move(value);
+      if (old[i].use_count() > 1) variables[i]->value = std::move(old[i]);
     }
     throw;
   }
+  count_as_idle(-1);
+  for (const VariableRef& variable : variables) variable->was_written = true;
 }
 
 SINTER_DEFINITION void write(const VariableRef& variable, ValueRef value) {

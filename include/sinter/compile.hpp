@@ -67,15 +67,21 @@ runtime::Outcome outcome_of(Result result) {
 }
 
 template <class Result>
-Result result_of(const runtime::Outcome& outcome) {
+Result result_of(runtime::Outcome outcome) {
   Result result = *static_cast<const Result*>(outcome.form.get());
-  change_tensors(result,
-                 [next = outcome.results.begin()](const auto& /*stand_in*/) mutable { return *next++; });
+  change_tensors(result, [next = outcome.results.begin()](const auto& /*stand_in*/) mutable {
+    return std::move(*next++);
+  });
   return result;
 }
 
 /// Sorts an argument's leaves: tensors are inputs of the trace, and everything else selects the trace.
 struct CallSite {
+  CallSite() {
+    signature.reserve(32);
+    tensors.reserve(8);
+  }
+
   template <class Held, class X>
   void add(const X& argument) {
     walk(argument, [&]<class Leaf>(const Leaf& leaf, const Path& /*path*/) {
@@ -100,7 +106,7 @@ struct CallSite {
     signature.push_back(static_cast<std::int64_t>(ir::to_word(plain)));
   }
 
-  std::vector<std::int64_t> signature;
+  runtime::Signature signature;
   runtime::Values tensors;
 };
 
@@ -148,7 +154,7 @@ class Compiled {
       }
     };
     using Result = decltype(std::apply(invoke, held));
-    const auto outcome =
+    auto outcome =
         traces_.call(std::move(site.signature), std::move(site.tensors), [&](runtime::Values stand_ins) {
           auto next = stand_ins.begin();
           const auto substitute = [&]<class H>(std::type_identity<H>, auto& each) {
@@ -160,7 +166,7 @@ class Compiled {
         });
 
     if constexpr (!std::is_void_v<std::invoke_result_t<Function&, const Held&...>>) {
-      return detail::result_of<Result>(outcome);
+      return detail::result_of<Result>(std::move(outcome));
     }
   }
 

@@ -124,18 +124,17 @@ Tensor<T> from_dlpack(Managed* managed, ir::Location at = ir::Location::here()) 
     throw ShapeError(
         ir::text("from_dlpack: the tensor claims ", tensor.ndim, " axes. Give a shape of 0 to 62.", at));
 
-  runtime::Value form{
-      {},
-      ir::dtype_of<T>,
-      dlpack::device_of(static_cast<int>(tensor.device.device_type), tensor.device.device_id, at)};
+  const Device device =
+      dlpack::device_of(static_cast<int>(tensor.device.device_type), tensor.device.device_id, at);
+  Shape shape;
   const auto owner = std::make_shared<dlpack::Import<Managed>>();
   runtime::SharedMemory memory{nullptr, {}, owner};
   if (tensor.data != nullptr) memory.first = static_cast<const std::byte*>(tensor.data) + tensor.byte_offset;
   for (int axis = 0; axis < tensor.ndim; ++axis) {
-    form.shape.push_back(tensor.shape[axis]);
+    shape.push_back(tensor.shape[axis]);
     if (tensor.strides != nullptr) memory.strides.push_back(tensor.strides[axis]);
   }
-  Tensor<T> result(runtime::borrow(form, std::move(memory), "from_dlpack", at));
+  Tensor<T> result(runtime::borrow({shape, ir::dtype_of<T>, device}, std::move(memory), "from_dlpack", at));
   owner->managed = managed;
   return result;
 }

@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstdint>
 #include <utility>
+#include <variant>
 
 namespace sinter {
 namespace detail {
@@ -84,6 +85,17 @@ class Parameter : public detail::Variable<T> {
 
  public:
   using detail::Variable<T>::Variable;
+
+  /// As for a tensor, but one row of a matrix is a lookup and not a view, so that its gradient is that row.
+  [[nodiscard]] Tensor<T> operator[](const detail::Subscript& subscript) const {
+    const std::int64_t* row = std::get_if<std::int64_t>(&subscript.what);
+    const Shape& shape = this->shape();
+    if (row == nullptr || shape.rank() != 2 || *row < -shape[0] || *row >= shape[0])
+      return (*this)(subscript);
+    detail::Subscript lookup = subscript;
+    lookup.what = runtime::filled({}, ir::DType::i64, ir::to_word(*row), this->device());
+    return (*this)(lookup);
+  }
 };
 
 /// A tensor that is computed and kept, such as a running mean. It is saved, but never trained.

@@ -2,17 +2,18 @@
 #pragma once
 
 #include <sinter/runtime/batch/run.hpp>
+#include <sinter/runtime/batch/sums.hpp>
 #include <sinter/runtime/counters.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <functional>
+#include <numeric>
 #include <queue>
 #include <span>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 namespace sinter::runtime {
 
@@ -23,61 +24,51 @@ inline bool can_batch(const Node& node) {
 
 /// The node on the longest path goes next, and takes along every ready node that is like it. What nothing
 /// waits for, such as a loss at each word, is so left until all of its kind can run as one.
+///
+/// The graph is read once, into arrays that are small enough to stay in the cache. Needs `lock_devices`.
 class Agenda {
  public:
-  /// `nodes` are in the order that they were made, and include all that they need. Needs `lock_devices`.
-  explicit Agenda(std::span<std::shared_ptr<Node>> nodes) : nodes_(nodes), entries_(nodes.size()) {
-    for (std::size_t i = 0; i < nodes.size(); ++i) nodes[i]->place = static_cast<int>(i);
-    std::unordered_map<std::uint64_t, int> group_by_hash;
-    for (int i = size() - 1; i >= 0; --i) {
-      Entry& own = entry(i);
-      for (const ValueRef& input : node(i).inputs) {
-        const Node* producer = cell_of(input).node.get();
-        if (producer == nullptr) continue;
-        Entry& before = entry(producer->place);
-        before.height = std::max(before.height, own.height + 1);
-        edges_.push_back({i, std::exchange(before.first_edge, static_cast<int>(edges_.size()))});
-        ++own.waits_for;
-      }
-      own.group = static_cast<int>(groups_.size());
-      if (can_batch(node(i))) {
-        const int known = group_by_hash.try_emplace(hash_of(node(i)), own.group).first->second;
-        if (known == own.group || are_alike(node(i), node(group(known).example))) own.group = known;
-      }
-      if (own.group == std::ssize(groups_)) groups_.push_back({i});
-      ++group(own.group).size;
+  /// For these nodes, which the caller keeps alive, and all that they need.
+  explicit Agenda(std::span<Node*> roots) {
+    entries_.reserve(128);
+    edges_.reserve(256);
+    // The newest first, so that a run of additions is met at its end.
+    std::sort(roots.begin(), roots.end(), [](const Node* a, const Node* b) { return a->serial > b->serial; });
+    int next = 0;
+    for (Node* root : roots) {
+      for (place_of(*root); next < size(); ++next) explore(next);
     }
-    for (int i = 0; i < size(); ++i) {
-      if (entry(i).waits_for == 0) make_ready(i);
+    sort_by_age();
+    for (auto place = by_age_.rbegin(); place != by_age_.rend(); ++place) {
+      int& height = entry(*place).height;
+      for_each_consumer(*place, [&](int consumer) { height = std::max(height, entry(consumer).height + 1); });
+    }
+    for (const int place : by_age_) {
+      if (entry(place).waits_for == 0) make_ready(place);
     }
   }
 
-  /// Calls `run` with each set of nodes in turn, and lets go of them afterwards.
-  template <class Run>
-  void run(Run run) && {
+  [[nodiscard]] int size() const { return static_cast<int>(entries_.size()); }
+
+  /// Runs them all. A node that fails stays pending.
+  void run() {
     // Running out of order keeps more values alive, so it stops if that comes to much.
     const std::int64_t most_bytes = counters.live_bytes + (std::int64_t{256} << 20);
-    std::vector<Row> rows;
-    for (int oldest = 0; oldest < size();) {
-      if (!nodes_[static_cast<std::size_t>(oldest)]) {
-        ++oldest;
-        continue;
+    for (const int oldest : by_age_) {
+      while (entry(oldest).node != nullptr) {
+        const int own = entry(oldest).group;
+        const bool goes_in_order = group(own).size == 1 || counters.live_bytes > most_bytes;
+        run_ready(group(goes_in_order ? own : most_urgent()));
       }
-      const bool goes_in_order = group(entry(oldest).group).size == 1 || counters.live_bytes > most_bytes;
-      Group& chosen = group(goes_in_order ? entry(oldest).group : most_urgent());
-      rows.swap(chosen.ready);
-      chosen.ready.clear();
-      chosen.height = ir::none;
-      run(std::span(rows));
-      for (const Row& row : rows) finish(row.node->place);
     }
   }
 
  private:
   struct Entry {
+    Node* node;  // Null once it has run.
     int group = 0, waits_for = 0;
     int height = 0;  // The longest path from here to a result.
-    int first_edge = ir::none;
+    int first_edge = ir::none, next_ready = ir::none;
   };
 
   struct Edge {
@@ -85,37 +76,89 @@ class Agenda {
   };
 
   struct Group {
-    int example;
+    const Node* example;
     int size = 0;
     int height = ir::none;  // The greatest of those that are ready.
-    std::vector<Row> ready{};
+    int first_ready = ir::none, last_ready = ir::none;
   };
 
-  [[nodiscard]] int size() const { return static_cast<int>(nodes_.size()); }
-  Node& node(int place) { return *nodes_[static_cast<std::size_t>(place)]; }
   Entry& entry(int place) { return entries_[static_cast<std::size_t>(place)]; }
   Group& group(int id) { return groups_[static_cast<std::size_t>(id)]; }
 
-  /// Nodes that differ in such an input run apart: they would have to copy it, and could share no product.
-  static bool must_be_shared(const ValueRef& input) {
-    return cell_of(input).is_weight || input->shape.elements() > most_elements_to_batch;
+  template <class Visit>
+  void for_each_consumer(int place, const Visit& visit) {
+    for (int next = entry(place).first_edge; next != ir::none;) {
+      const Edge edge = edges_[static_cast<std::size_t>(next)];
+      visit(edge.consumer);
+      next = edge.next;
+    }
   }
 
-  static std::uint64_t hash_of(const Node& node) {
-    std::uint64_t hash = ir::hash_combine(ir::to_word(node.form.get()), ir::to_word(node.device));
-    for (const ValueRef& input : node.inputs)
-      hash = ir::hash_combine(hash, must_be_shared(input) ? cell_of(input).serial : 0);
-    return hash;
+  int place_of(Node& node) {
+    if (std::exchange(node.last_visit, visit_) == visit_) return node.place;
+    entries_.push_back({&node});
+    serials_.push_back(node.serial);
+    __builtin_prefetch(node.inputs.data());
+    return node.place = size() - 1;
+  }
+
+  /// Links a node to its producers, and puts it in a group.
+  void explore(int place) {
+    Node& node = *entry(place).node;
+    fold_additions(node, visit_);
+    std::uint64_t kind = ir::to_word(node.form.get());
+    const std::size_t edges_before = edges_.size();
+    for (const ValueRef& input : node.inputs) {
+      const Cell& cell = cell_of(input);
+      if (must_be_shared(cell)) kind = ir::hash_combine(kind, ir::to_word(&cell));
+      if (Node* producer = cell.producer()) {
+        int& first_edge = entry(place_of(*producer)).first_edge;
+        edges_.push_back({place, std::exchange(first_edge, static_cast<int>(edges_.size()))});
+      }
+    }
+    entry(place).waits_for = static_cast<int>(edges_.size() - edges_before);
+    ++group(entry(place).group = group_for(node, kind)).size;
+  }
+
+  /// Nodes that differ in such an input run apart: they would have to copy it, and could share no product.
+  static bool must_be_shared(const Cell& input) {
+    return input.is_weight.load(std::memory_order_relaxed) || input.shape.elements() > most_elements_to_batch;
+  }
+
+  int group_for(const Node& node, std::uint64_t kind) {
+    const auto fresh = static_cast<int>(groups_.size());
+    if (can_batch(node)) {
+      const int known = group_by_kind_.try_emplace(kind ^ ir::to_word(node.device), fresh).first->second;
+      if (known != fresh && are_alike(node, *group(known).example)) return known;
+    }
+    groups_.push_back({&node});
+    return fresh;
   }
 
   static bool are_alike(const Node& a, const Node& b) {
     return a.form == b.form && a.device == b.device && a.modes == b.modes;
   }
 
+  /// Nodes that run together were mostly made together, so their serials have few gaps and need no sorting.
+  void sort_by_age() {
+    const auto [oldest, newest] = std::ranges::minmax(serials_);
+    const auto serial = [&](int place) { return serials_[static_cast<std::size_t>(place)]; };
+    if (newest - oldest < 4 * serials_.size()) {
+      by_age_.assign(newest - oldest + 1, ir::none);
+      for (int place = 0; place < size(); ++place) by_age_[serial(place) - oldest] = place;
+      std::erase(by_age_, ir::none);
+    } else {
+      by_age_.resize(serials_.size());
+      std::iota(by_age_.begin(), by_age_.end(), 0);
+      std::sort(by_age_.begin(), by_age_.end(), [&](int a, int b) { return serial(a) < serial(b); });
+    }
+  }
+
   void make_ready(int place) {
     const Entry& own = entry(place);
     Group& peers = group(own.group);
-    peers.ready.push_back({node(place).inputs.data(), &node(place)});
+    (peers.first_ready == ir::none ? peers.first_ready : entry(peers.last_ready).next_ready) = place;
+    peers.last_ready = place;
     if (own.height <= peers.height) return;
     peers.height = own.height;
     urgent_.emplace(own.height, -own.group);
@@ -129,20 +172,38 @@ class Agenda {
     }
   }
 
-  void finish(int place) {
-    nodes_[static_cast<std::size_t>(place)].reset();
-    for (int next = entry(place).first_edge; next != ir::none;) {
-      const Edge& edge = edges_[static_cast<std::size_t>(next)];
-      if (--entry(edge.consumer).waits_for == 0) make_ready(edge.consumer);
-      next = edge.next;
+  void run_ready(Group& peers) {
+    const int first = std::exchange(peers.first_ready, ir::none);
+    peers.height = ir::none;
+    if (first == peers.last_ready) {
+      run_alone(*entry(first).node);
+    } else {
+      rows_.clear();
+      for (int place = first; place != ir::none; place = entry(place).next_ready)
+        rows_.push_back({entry(place).node->inputs.data(), entry(place).node});
+      run_together(rows_);
+    }
+    for (int place = first; place != ir::none; place = entry(place).next_ready) {
+      entry(place).node = nullptr;
+      for_each_consumer(place, [&](int consumer) {
+        if (--entry(consumer).waits_for == 0) make_ready(consumer);
+      });
     }
   }
 
-  std::span<std::shared_ptr<Node>> nodes_;
-  std::vector<Entry> entries_;
-  std::vector<Edge> edges_;
-  std::vector<Group> groups_;
-  std::priority_queue<std::pair<int, int>> urgent_;  // Heights and groups; some are out of date.
+  using Urgency = std::pair<int, int>;  // A height, and a group's number negated.
+
+  std::uint64_t visit_ = next_serial();
+  List<Entry> entries_;          // By place, which is the order of discovery.
+  List<std::uint64_t> serials_;  // By place.
+  List<int> by_age_;             // Places, in the order that the program made their nodes.
+  List<Edge> edges_;
+  List<Group> groups_;
+  std::unordered_map<std::uint64_t, int, std::hash<std::uint64_t>, std::equal_to<>,
+                     Recycling<std::pair<const std::uint64_t, int>>>
+      group_by_kind_;
+  std::priority_queue<Urgency, List<Urgency>> urgent_;  // Some are out of date.
+  List<Row> rows_;
 };
 
 }  // namespace sinter::runtime

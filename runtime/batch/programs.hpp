@@ -82,8 +82,8 @@ inline Operation make_batched(const Operation& one, const ir::Flags& varies, std
     return where(ir::op<ir::Positions>(rows, first_axis, ir::DType::i32) < count, rows, 0);
   });
   return operation_of(
-      std::make_shared<Routine>(ir::prune(builder.program(), ir::rename(batched.program.outputs, renamed))),
-      shapes, batched.attributes);
+      make_ref<Routine>(ir::prune(builder.program(), ir::rename(batched.program.outputs, renamed))), shapes,
+      batched.attributes);
 }
 
 /// Needs `lock_devices`.

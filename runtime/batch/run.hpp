@@ -6,6 +6,7 @@
 #include <sinter/runtime/execute.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -29,8 +30,8 @@ inline constexpr std::int64_t most_elements_to_batch = 1 << 14;
 
 /// Whether two values can be rows of one table. A number has stride 0 along every axis.
 inline bool lie_alike(const Cell& a, const Cell& b) {
-  if (a.storage.block && b.storage.block) return a.storage.layout.strides == b.storage.layout.strides;
-  const ir::Ints& strides = (a.storage.block ? a : b).storage.layout.strides;
+  if (a.storage.block && b.storage.block) return a.storage.strides == b.storage.strides;
+  const ir::Ints& strides = *(a.storage.block ? a : b).storage.strides;
   return std::all_of(strides.begin(), strides.end(), [](std::int64_t stride) { return stride == 0; });
 }
 
@@ -67,67 +68,87 @@ inline bool is_shared(std::span<const Row> rows, std::size_t slot) {
 }
 
 /// The results for all rows, along a first axis or summed. Nothing if the device runs no kernels.
-inline std::optional<std::vector<Storage>> execute_batch(const Work& like, std::span<const Row> rows,
-                                                         bool sums) {
+inline std::optional<Storages> execute_batch(const Work& like, std::span<const Row> rows, bool sums) {
   if (like.device.kind() == Device::Kind::reference) return std::nullopt;
   const std::size_t slots = like.form->inputs.size();
   ir::Flags varies;
   for (std::size_t slot = 0; slot < slots; ++slot) varies.push_back(sums || !is_shared(rows, slot));
   const std::int64_t size = padded_size(rows.size());
-  Work work{
-      batched(like, varies, size, sums), {rows[0].inputs, rows[0].inputs + slots}, like.device, like.modes};
+  Work work{batched(like, varies, size, sums), {}, like.device, like.modes};
+  work.inputs.reserve(work.form->inputs.size());
+  for (int slot = 0; slot < varies.size(); ++slot)
+    work.inputs.push_back(varies[slot] ? nullptr : rows[0].inputs[slot]);
 
   // One upload holds, for each input that varies, the indices and then the rows that are only numbers.
   const auto tables = std::count(varies.begin(), varies.end(), true);
   if (tables == 0) return execute_kernels(work);
   Backend& backend = state_of(like.device).backend;
-  std::vector<ir::Word> words(static_cast<std::size_t>(2 * tables * size));
-  const auto block = std::make_shared<Block>(backend, 16 * tables * size);
+  List<ir::Word> words(static_cast<std::size_t>(2 * tables * size));
+  const auto block = make_ref<Block>(backend, 16 * tables * size);
   const ir::Word base = ir::to_word(block->data());
+  const SharedAxes list_shape(Shape{size}), list_strides(ir::Ints{1});
   ir::Word* indices = words.data();
   for (std::size_t slot = 0; slot < slots; ++slot) {
     if (!varies[static_cast<int>(slot)]) continue;
     const Cell& first = rows[0][slot];
     const std::int64_t start = indices - words.data(), element = ir::size_of(first.dtype);
+    const int shift = std::countr_zero(static_cast<std::uint64_t>(element));
     for (std::int64_t i = 0; i < size; ++i) {
       const Storage& storage = rows[std::min(static_cast<std::size_t>(i), rows.size() - 1)][slot].storage;
       indices[size + i] = storage.fill;
-      const std::int64_t bytes =
-          storage.block ? static_cast<std::int64_t>(ir::to_word(storage.first(first.dtype)) - base)
-                        : 8 * (start + size + i);
-      indices[i] = static_cast<ir::Word>(-bytes / element);
+      const ir::Word origin = storage.block ? ir::to_word(storage.block->data())
+                                            : base + 8 * static_cast<ir::Word>(start + size + i);
+      indices[i] =
+          static_cast<ir::Word>((static_cast<std::int64_t>(base - origin) >> shift) - storage.offset);
     }
     indices += 2 * size;
 
     ir::Layout table{0, {-1}};
-    table.strides.append(first.storage.block ? first.storage.layout.strides
+    table.strides.append(first.storage.block ? ir::Ints(*first.storage.strides)
                                              : ir::Ints::filled(first.shape.rank(), 0));
     work.inputs[slot] = computed(table_shape(first.shape), first.dtype, like.device, {block, table});
-    work.inputs.push_back(computed({size}, ir::DType::i64, like.device, {block, {start, {1}}}));
+    work.inputs.push_back(computed(list_shape, ir::DType::i64, like.device, {block, start, list_strides}));
   }
   if (sums) work.inputs.push_back(portable({}, ir::DType::i32, rows.size()));
   backend.upload(block->data(), words.data(), 8 * words.size());
   return execute_kernels(work);
 }
 
-/// One row of a value that has a first axis.
-inline Storage row_of(const Storage& all, std::int64_t row) {
-  if (!all.block) return all;
-  const ir::Ints& strides = all.layout.strides;
-  return {all.block, {all.layout.offset + row * strides[0], strides.part(1, strides.size())}};
-}
+/// The rows of a value that has a first axis.
+class RowsOf {
+ public:
+  explicit RowsOf(Storage all) : first_(std::move(all)) {
+    if (!first_.block) return;
+    const ir::Ints& strides = *first_.strides;
+    step_ = strides[0];
+    first_.strides = SharedAxes(strides.part(1, strides.size()));
+  }
+
+  Storage operator[](std::int64_t index) const {
+    Storage row = first_;
+    row.offset += index * step_;
+    return row;
+  }
+
+ private:
+  Storage first_;
+  std::int64_t step_ = 0;
+};
 
 /// Runs nodes that have one form, one device and the same modes.
 inline void run_together(std::span<Row> rows) {
-  for_each_batch(rows, *rows[0].node->form, [](std::span<const Row> batch) {
-    const auto results = batch.size() > 1 ? execute_batch(*batch[0].node, batch, false) : std::nullopt;
-    std::int64_t index = 0;
-    for (const Row& row : batch) {
-      if (!results) {
-        row.node->deliver(execute(*row.node));
-        continue;
-      }
-      for (std::size_t i = 0; i < results->size(); ++i) row.node->deliver(i, row_of((*results)[i], index));
+  const Ref<Form> form = rows[0].node->form;  // It must outlast the nodes.
+  for_each_batch(rows, *form, [](std::span<const Row> batch) {
+    auto results = batch.size() > 1 ? execute_batch(*batch[0].node, batch, false) : std::nullopt;
+    if (!results) {
+      for (const Row& row : batch) row.node->finish_with(execute(*row.node));
+      return;
+    }
+    List<RowsOf> outputs;
+    outputs.reserve(results->size());
+    for (Storage& result : *results) outputs.emplace_back(std::move(result));
+    for (std::int64_t index = 0; const Row& row : batch) {
+      row.node->finish([&](std::size_t output) { return outputs[output][index]; });
       ++index;
     }
   });
@@ -136,14 +157,14 @@ inline void run_together(std::span<Row> rows) {
 /// The result of a node that sums its operation over many sets of inputs.
 inline Storage execute_sum(Node& node) {
   const std::size_t slots = node.form->inputs.size();
-  std::vector<Row> rows;
+  List<Row> rows;
   rows.reserve(node.inputs.size() / slots);
   for (std::size_t i = 0; i < node.inputs.size(); i += slots) rows.push_back({&node.inputs[i], &node});
 
   ValueRef total;
-  const auto add = [&](std::vector<Storage> results) {
-    ValueRef part =
-        computed(node.form->outputs[0], node.routine->output_type(0), node.device, std::move(results[0]));
+  const auto add = [&](Storages results) {
+    ValueRef part = computed(node.form->shared_outputs[0], node.routine->output_type(0), node.device,
+                             std::move(results[0]));
     if (total) {
       Work both{addition_of(*part), {}, node.device, node.modes};
       both.inputs.push_back(std::move(total));
@@ -158,6 +179,10 @@ inline Storage execute_sum(Node& node) {
       add(execute({node, {row.inputs, row.inputs + slots}, node.device, node.modes}));
   });
   return cell_of(total).storage;
+}
+
+inline void run_alone(Node& node) {
+  node.finish_with(node.sums ? Storages{execute_sum(node)} : execute(node));
 }
 
 }  // namespace sinter::runtime

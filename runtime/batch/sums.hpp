@@ -21,7 +21,8 @@ inline bool adds_its_inputs(const Node& node) {
 inline void fold_additions(Node& node, std::uint64_t visit) {
   constexpr std::size_t fewest_terms = 8;
   const auto is_part = [](const ValueRef& input) {
-    return input.use_count() == 1 && cell_of(input).node && adds_its_inputs(*cell_of(input).node);
+    const Node* producer = cell_of(input).producer();
+    return producer != nullptr && input.use_count() == 1 && adds_its_inputs(*producer);
   };
   if (!adds_its_inputs(node) || std::none_of(node.inputs.begin(), node.inputs.end(), is_part)) return;
 
@@ -29,7 +30,7 @@ inline void fold_additions(Node& node, std::uint64_t visit) {
   std::vector<ValueRef*> terms;
   for (std::size_t next = 0; next < parts.size(); ++next) {
     for (ValueRef& input : parts[next]->inputs)
-      is_part(input) ? parts.push_back(cell_of(input).node.get()) : terms.push_back(&input);
+      is_part(input) ? parts.push_back(cell_of(input).producer()) : terms.push_back(&input);
   }
   if (terms.size() < fewest_terms) return;
 

@@ -38,7 +38,7 @@ inline Values communicate_now(Values operands, const ir::Collective& how) {
       const Shape shape = collective.result_shape();
       const auto lock = lock_devices();
       Backend& backend = state_of(x->device).backend;
-      const auto block = std::make_shared<Block>(backend, shape.elements() * ir::size_of(x->dtype));
+      const auto block = make_ref<Block>(backend, shape.elements() * ir::size_of(x->dtype));
       job->announce(deed_of(collective, backend), backend);
       results.push_back(computed(shape, x->dtype, x->device, {block, ir::Layout::dense(shape)}));
       job->start(collective, backend, address_of(x), address_of(results.back()));

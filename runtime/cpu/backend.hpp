@@ -62,7 +62,8 @@ class CpuBackend final : public Backend {
     return kernels_->load(sources);
   }
 
-  void launch(KernelHandle kernel, const jit::Grid& grid, std::span<const ir::Word> arguments) override {
+  void launch(const KernelHandle& kernel, const jit::Grid& grid,
+              std::span<const ir::Word> arguments) override {
     thread_pool().run(grid.tasks, grid.work,
                       [=, run = static_cast<Kernel*>(kernel)](std::int64_t begin, std::int64_t end) {
                         run(arguments.data(), begin, end);
@@ -94,8 +95,7 @@ class CpuBackend final : public Backend {
              static_cast<T*>(c));
   }
 
-  HostMemory memory_;
-  CachingAllocator allocator_{memory_};
+  HostAllocator allocator_;
   std::optional<jit::cpu::HostCompiler> compiler_;
   std::optional<KernelStore> kernels_;
 };

@@ -5,6 +5,7 @@
 #include <sinter/jit/system/cgroups.hpp>
 #include <sinter/jit/system/sanitizers.hpp>
 #include <sinter/runtime/allocator.hpp>
+#include <sinter/runtime/recycling.hpp>
 
 #include <sys/mman.h>
 
@@ -44,6 +45,8 @@ class HostMemory final : public MemorySource {
     return ir::text("host memory (", jit::system::memory_limit(), " bytes in all)");
   }
 
+  [[nodiscard]] bool is_watched() const { return static_cast<bool>(poisoner_); }
+
  private:
   static constexpr std::size_t cache_line = 64;
   static constexpr std::size_t huge_page = std::size_t{2} << 20;
@@ -67,6 +70,35 @@ class HostMemory final : public MemorySource {
 
   std::atomic<std::uint64_t> held_ = 0;
   jit::system::Poisoner poisoner_;  // AddressSanitizer would otherwise take a cached block for a live one.
+};
+
+/// A small block takes no longer to compute than the caching allocator takes to find, so it is recycled.
+class HostAllocator {
+ public:
+  void* allocate(std::size_t bytes) {
+    if (!is_small(bytes)) return large_.allocate(bytes);
+    void* block = Recycler::take(in_whole_lines(bytes));
+    counters.count_taken(bytes);
+    return block;
+  }
+
+  void release(void* block, std::size_t bytes) noexcept {
+    if (block == nullptr || !is_small(bytes)) return large_.release(block, bytes);
+    Recycler::give(block, in_whole_lines(bytes));
+    counters.count_released(bytes);
+  }
+
+ private:
+  [[nodiscard]] bool is_small(std::size_t bytes) const {
+    return bytes > 0 && bytes <= Recycler::largest && !memory_.is_watched();
+  }
+
+  static std::size_t in_whole_lines(std::size_t bytes) {
+    return (bytes + Recycler::cache_line - 1) / Recycler::cache_line * Recycler::cache_line;
+  }
+
+  HostMemory memory_;
+  CachingAllocator large_{memory_};
 };
 
 /// Calls `make`, which fills a standard container with about `elements` of `element_bytes` each.

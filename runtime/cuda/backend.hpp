@@ -93,7 +93,8 @@ class CudaBackend final : public Backend {
     return kernels_.load(sources);
   }
 
-  void launch(KernelHandle kernel, const jit::Grid& grid, std::span<const ir::Word> arguments) override {
+  void launch(const KernelHandle& kernel, const jit::Grid& grid,
+              std::span<const ir::Word> arguments) override {
     queue_.enter();
     if (grid.tasks <= 0) return;  // The driver refuses an empty grid.
     if (grid.tasks > max_blocks) {

@@ -16,11 +16,11 @@ struct Rows {
 
 /// Asks that the gradients of lookups in what the tape watches so far be kept as rows.
 void keep_rows(Tape& tape);
-/// As `backward`, from a scalar. Where only lookups have read a table, its gradient is a list of rows, in
-/// which indices may repeat and padding is zeros.
-std::vector<Rows> backward_to_rows(const Tape& tape, const ValueRef& loss);
+/// As `backward`, from a scalar, and only once for a tape. Where only lookups have read a table, its gradient
+/// is a list of rows, in which indices may repeat and padding is zeros.
+std::vector<Rows> backward_to_rows(Tape& tape, const ValueRef& loss);
 
-/// The same gradient with each index only once, at a cost that does not grow with `table_rows`.
+/// The same gradient with each index only once, at a cost that hardly grows with `table_rows`.
 Rows merge_rows(const Rows& gradient, std::int64_t table_rows);
 /// The gradient as a whole table of this shape.
 ValueRef sum_rows(const Rows& gradient, const Shape& table);

@@ -21,8 +21,7 @@ inline void make_dense(Values& values) {
   };
   compute_all();
   for (ValueRef& value : values) {
-    const Storage& storage = cell_of(value).storage;
-    if (!storage.block || !storage.layout.is_dense(value->shape))
+    if (!cell_of(value).storage.is_dense(value->shape))
       value = apply_untaped(dense_copy_of(*value), {value})[0];
   }
   compute_all();
@@ -86,7 +85,7 @@ inline Rows join_rows(const std::vector<Rows>& parts, const Shape& table) {
             concatenated(std::move(indices), {count})};
 
   // Whatever uses the list is planned for each length, so there are few lengths.
-  constexpr std::int64_t shortest = 64;
+  constexpr std::int64_t shortest = 32;
   const auto length =
       std::max(shortest, static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count))));
   return {packed(std::move(values), with_rows(table, length), 0), packed(std::move(indices), {length}, -1)};

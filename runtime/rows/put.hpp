@@ -54,11 +54,11 @@ inline void put_rows(Variable& variable, const Rows& pending) {
   const auto lock = lock_devices();
   const Cell& old = cell_of(variable.value);
   DeviceState& device = state_of(old.device);
-  const bool is_unobservable = variable.value.use_count() == 1 && old.storage.block.use_count() == 1;
+  const bool is_in_place = is_unobservable(variable.value);
   Storage storage = old.storage;
-  if (!is_unobservable) {
+  if (!is_in_place) {
     const std::size_t bytes = bytes_of(old.shape, old.dtype);
-    storage = {std::make_shared<Block>(device.backend, static_cast<std::int64_t>(bytes)),
+    storage = {make_ref<Block>(device.backend, static_cast<std::int64_t>(bytes)),
                ir::Layout::dense(old.shape)};
     device.backend.copy(storage.block->data(), address_of(variable.value), bytes);
   }
@@ -69,7 +69,8 @@ inline void put_rows(Variable& variable, const Rows& pending) {
   // A stand-in for a GPU only compiles the kernel, and its memory is the host's.
   if (!is_gpu || device.is_stand_in) put_rows_on_host(storage.first(old.dtype), rows, row_bytes);
   ++counters.launches;
-  variable.value = computed(old.shape, old.dtype, old.device, std::move(storage));
+  variable.value = computed(old.shared_shape, old.dtype, old.device, std::move(storage));
+  variable.was_written = true;
 }
 
 }  // namespace sinter::runtime

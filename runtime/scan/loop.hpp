@@ -65,7 +65,7 @@ class ComputedRows {
   [[nodiscard]] Values run(const Operation& operation, Values inputs) const {
     Values outputs;
     for (Storage& storage : execute({operation, std::move(inputs), step_.device})) {
-      outputs.push_back(computed(operation.form->outputs[outputs.size()],
+      outputs.push_back(computed(operation.form->shared_outputs[outputs.size()],
                                  operation.routine->output_type(outputs.size()), step_.device,
                                  std::move(storage)));
     }
@@ -74,7 +74,7 @@ class ComputedRows {
 
   static ValueRef row(const ValueRef& sequence, std::int64_t index) {
     return computed(sequence->shape.part(1, sequence->shape.rank()), sequence->dtype, sequence->device,
-                    row_of(cell_of(sequence).storage, index));
+                    RowsOf(cell_of(sequence).storage)[index]);
   }
 
   void put(std::size_t output, std::int64_t index, ValueRef value) {
@@ -84,7 +84,7 @@ class ComputedRows {
       const Shape shape = step_.stacked(value->shape);
       Storage storage;
       if (bytes > 0) {
-        storage = {std::make_shared<Block>(backend, static_cast<std::int64_t>(bytes) * step_.course.length),
+        storage = {make_ref<Block>(backend, static_cast<std::int64_t>(bytes) * step_.course.length),
                    ir::Layout::dense(shape)};
       }
       stacks_.push_back(computed(shape, value->dtype, step_.device, std::move(storage)));
@@ -99,8 +99,7 @@ class ComputedRows {
 
  private:
   [[nodiscard]] ValueRef dense(ValueRef value) const {
-    const Storage& storage = cell_of(value).storage;
-    if (storage.block && storage.layout.is_dense(value->shape)) return value;
+    if (cell_of(value).storage.is_dense(value->shape)) return value;
     return run(dense_copy_of(*value), {value})[0];
   }
 

@@ -1,5 +1,5 @@
 # These samples build a graph for each example, so the speed of their own code counts.
-add_compile_options(-O1)
+add_compile_options(-O2)
 
 add_library(sample-text STATIC layers.cpp lines.cpp sentences.cpp tagged.cpp trees.cpp)
 target_link_libraries(sample-text PUBLIC sample-common PRIVATE ZLIB::ZLIB)

@@ -53,7 +53,7 @@ inline void replace_tensors(Gradients& gradients, const runtime::Values& values)
 template <class Function>
 runtime::Values fused(Gradients gradients, runtime::ValueRef limit, const Function& function) {
   static auto& traces = *new runtime::TraceCache;  // Never freed: static destructors may still clip.
-  std::vector<std::int64_t> signature;
+  runtime::Signature signature;
   for (const GradientEntry& entry : gradients.entries()) {
     signature.push_back(entry.gradient ? runtime::consult(entry.parameter->frozen) : -1);
     signature.insert(signature.end(), {entry.indices ? 1 : 0, entry.parameter->sharded_rows});

@@ -51,7 +51,7 @@ void set_frozen(const Parameter<T>& parameter, std::span<const Subscript> subscr
 
   Tensor<T> marks(filled_like(variable->value, position == all_frozen ? 1 : 0));
   if (const runtime::ValueRef before = frozen_elements_of(variable)) marks = cast<T>(Tensor<bool>(before));
-  Destination<T>(marks, subscripts) = frozen ? 1 : 0;
+  Destination<Tensor<T>>(marks, subscripts) = frozen ? 1 : 0;
   const Tensor mask = marks != 0;
   eval(mask);  // Throws for a bad index.
   variable->frozen_elements = mask.handle();

@@ -141,7 +141,8 @@ class Optimizer {
 
   void take_step(const Gradients& gradients, const runtime::ValueRef& condition, ir::Location at) {
     require_usable();
-    std::vector<std::int64_t> reached, missed, signature;
+    std::vector<std::int64_t> reached, missed;
+    runtime::Signature signature;
     runtime::Values values;
     for (std::size_t i = 0; i < trained_.size(); ++i) {
       if (detail::is_wholly_frozen(trained_[i].parameter)) continue;

@@ -40,7 +40,6 @@ struct Trained {
   struct Kept {
     optim::Slot slot;
     runtime::VariableRef variable;
-    std::weak_ptr<runtime::Value> first_value;
   };
 
   [[nodiscard]] std::size_t place_of(std::string_view slot) const {
@@ -71,7 +70,7 @@ struct Trained {
 
  private:
   static bool must_restart(const Kept& kept, const optim::Slot& slot) {
-    return kept.slot.initial != slot.initial && kept.first_value.lock() == kept.variable->value;
+    return kept.slot.initial != slot.initial && !kept.variable->was_written;
   }
 
   [[nodiscard]] Kept start(const optim::Slot& slot) const {
@@ -81,7 +80,7 @@ struct Trained {
     const runtime::VariableRef variable = runtime::make_variable(runtime::filled(
         counts ? Shape{} : like.shape, dtype, ir::literal_word(dtype, slot.initial), like.device));
     if (!counts) variable->sharded_rows = parameter->sharded_rows;
-    return {slot, variable, variable->value};
+    return {slot, variable};
   }
 };
 
