@@ -96,7 +96,11 @@ template <class Module, std::invocable Loss>
     gradients.push_back(found.find(parameter.variable));
   return detail::check_weights(
       parameters, gradients, detail::loss_in(value).handle(),
-      [&] { return runtime::ValueRef(detail::loss_in(detail::settle(loss())).handle()); }, start, options);
+      [&] {
+        const auto result = detail::settle(loss());
+        return runtime::ValueRef(detail::loss_in(result).handle());
+      },
+      start, options);
 }
 
 }  // namespace sinter
