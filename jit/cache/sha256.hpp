@@ -1,8 +1,6 @@
 // SHA-256, as FIPS 180-4 defines it.
 #pragma once
 
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -10,8 +8,14 @@
 
 namespace sinter::jit::cache {
 
-/// Mixes the first 64 bytes of `block` into `state`.
-inline void sha256_block(std::array<std::uint32_t, 8>& state, std::string_view block) {
+/// Every kernel that is loaded is hashed. In a debug build, calls to `std::rotr` would be most of that time.
+template <int Bits>
+[[gnu::always_inline]] inline std::uint32_t rotated(std::uint32_t word) {
+  return word >> Bits | word << (32 - Bits);
+}
+
+/// Mixes the 64 bytes at `block` into `state`.
+inline void sha256_block(std::uint32_t (&state)[8], const char* block) {
   // The first 32 fractional bits of the cube roots of the first 64 primes.
   static constexpr std::uint32_t round_constants[64] = {
       0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
@@ -23,22 +27,25 @@ inline void sha256_block(std::array<std::uint32_t, 8>& state, std::string_view b
       0x19a4c116, 0x1e376c08, 0x2748774c, 0x34b0bcb5, 0x391c0cb3, 0x4ed8aa4a, 0x5b9cca4f, 0x682e6ff3,
       0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2};
 
-  std::uint32_t schedule[64] = {};
-  for (std::size_t i = 0; i < 64; ++i) {
-    schedule[i / 4] = schedule[i / 4] << 8 | static_cast<std::uint8_t>(block[i]);
+  std::uint32_t schedule[64];
+  for (std::size_t i = 0; i < 16; ++i) {
+    std::uint32_t word = 0;
+    for (std::size_t byte = 0; byte < 4; ++byte) word = word << 8 | static_cast<std::uint8_t>(*block++);
+    schedule[i] = word;
   }
-  for (int i = 16; i < 64; ++i) {
+  for (std::size_t i = 16; i < 64; ++i) {
     const std::uint32_t x = schedule[i - 15], y = schedule[i - 2];
-    schedule[i] = schedule[i - 16] + (std::rotr(x, 7) ^ std::rotr(x, 18) ^ (x >> 3)) + schedule[i - 7] +
-                  (std::rotr(y, 17) ^ std::rotr(y, 19) ^ (y >> 10));
+    schedule[i] = schedule[i - 16] + (rotated<7>(x) ^ rotated<18>(x) ^ (x >> 3)) + schedule[i - 7] +
+                  (rotated<17>(y) ^ rotated<19>(y) ^ (y >> 10));
   }
 
-  auto [a, b, c, d, e, f, g, h] = state;
-  for (int i = 0; i < 64; ++i) {
+  std::uint32_t a = state[0], b = state[1], c = state[2], d = state[3];
+  std::uint32_t e = state[4], f = state[5], g = state[6], h = state[7];
+  for (std::size_t i = 0; i < 64; ++i) {
     const std::uint32_t choice = (e & f) ^ (~e & g), majority = (a & b) ^ (a & c) ^ (b & c);
-    const std::uint32_t t1 = h + (std::rotr(e, 6) ^ std::rotr(e, 11) ^ std::rotr(e, 25)) + choice +
-                             round_constants[i] + schedule[i];
-    const std::uint32_t t2 = (std::rotr(a, 2) ^ std::rotr(a, 13) ^ std::rotr(a, 22)) + majority;
+    const std::uint32_t t1 =
+        h + (rotated<6>(e) ^ rotated<11>(e) ^ rotated<25>(e)) + choice + round_constants[i] + schedule[i];
+    const std::uint32_t t2 = (rotated<2>(a) ^ rotated<13>(a) ^ rotated<22>(a)) + majority;
     h = g, g = f, f = e, e = d + t1, d = c, c = b, b = a, a = t1 + t2;
   }
   const std::uint32_t mixed[8] = {a, b, c, d, e, f, g, h};
@@ -48,15 +55,15 @@ inline void sha256_block(std::array<std::uint32_t, 8>& state, std::string_view b
 /// The digest of `message`, as 64 hexadecimal digits.
 inline std::string sha256(std::string_view message) {
   // The first 32 fractional bits of the square roots of the first 8 primes.
-  std::array<std::uint32_t, 8> state = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
-                                        0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
+  std::uint32_t state[8] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
+                            0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
   const std::uint64_t bits = std::uint64_t{message.size()} * 8;
-  for (; message.size() >= 64; message.remove_prefix(64)) sha256_block(state, message);
+  for (; message.size() >= 64; message.remove_prefix(64)) sha256_block(state, &message.front());
 
   std::string tail = std::string(message) + '\x80';
   tail.resize(tail.size() <= 56 ? 56 : 120);
   for (int shift = 56; shift >= 0; shift -= 8) tail += static_cast<char>(bits >> shift);
-  for (std::size_t at = 0; at < tail.size(); at += 64) sha256_block(state, std::string_view(tail).substr(at));
+  for (std::size_t at = 0; at < tail.size(); at += 64) sha256_block(state, &tail[at]);
 
   std::string digits;
   for (const std::uint32_t word : state) {
