@@ -53,3 +53,10 @@ void check_op(const std::string& spelling, Generic operation) {
   check_op(#__VA_ARGS__,                                                        \
            []<class T>(const Tensor<T>& a, [[maybe_unused]] const Tensor<T>& b, \
                        [[maybe_unused]] const Tensor<T>& c) -> Tensor<T> { return __VA_ARGS__; })
+
+/// The same for `check_op_in_double`.
+#define CHECK_IN_DOUBLE(...)                                                 \
+  check_op_in_double(                                                        \
+      #__VA_ARGS__,                                                          \
+      +[](const Tensor<double>& a, [[maybe_unused]] const Tensor<double>& b, \
+          [[maybe_unused]] const Tensor<double>& c) -> Tensor<double> { return __VA_ARGS__; })

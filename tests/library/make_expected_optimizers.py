@@ -18,7 +18,7 @@ STEPS = 5
 
 
 class Classifier:
-    """The linear classifier of training.cpp."""
+    """The linear classifier of optimizers.hpp."""
 
     def __init__(self) -> None:
         self.x, self.weight, self.bias = draw("training", ((4, 3), (2, 3), (2,)))
