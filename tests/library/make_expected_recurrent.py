@@ -6,6 +6,7 @@ Run it after changing an example. The tests read only the file, and so need no P
 from pathlib import Path
 
 import torch
+from make_expected import write
 from torch import nn
 from torch.nn.utils import rnn
 
@@ -55,10 +56,10 @@ def example(layer, state_shape, lengths=None):
     return {**tensors, "x": x, "first": torch.stack(first), "output": output, "last": state, **trained}
 
 
-def main():
+def layers():
     torch.manual_seed(0)
     sizes, deep = (INPUTS, HIDDEN), {"num_layers": 2, "bidirectional": True}
-    examples = {
+    yield from {
         "RNN": example(nn.RNN(*sizes), (1, BATCH, HIDDEN)),
         "RNN relu": example(
             nn.RNN(*sizes, nonlinearity="relu", bias=False, batch_first=True), (1, BATCH, HIDDEN)
@@ -67,15 +68,8 @@ def main():
         "GRU": example(nn.GRU(*sizes, bidirectional=True), (2, BATCH, HIDDEN), LENGTHS),
         "LSTMCell": example(nn.LSTMCell(*sizes), (BATCH, HIDDEN)),
         "GRUCell": example(nn.GRUCell(*sizes), (BATCH, HIDDEN)),
-    }
-    lines = [f"# Written by {Path(__file__).name} with PyTorch {torch.__version__}: name, shape : elements."]
-    for heading, tensors in examples.items():
-        lines.append(f"> {heading}")
-        for name, tensor in tensors.items():
-            elements = (f"{x:.9g}" for x in tensor.flatten().tolist())
-            lines.append(" ".join([name, *map(str, tensor.shape), ":", *elements]))
-    Path(__file__).with_name("expected_recurrent.txt").write_text("\n".join(lines) + "\n")
+    }.items()
 
 
 if __name__ == "__main__":
-    main()
+    write(Path(__file__), [layers])
