@@ -2,6 +2,7 @@
 
 option(SINTER_TEST_ON_GPU "Run the CUDA tests on a real GPU, not on the simulator" OFF)
 option(SINTER_SANITIZE "Build the tests of the library under AddressSanitizer and UBSan" OFF)
+set(SINTER_SECOND_COMPILER ${CMAKE_CXX_COMPILER} CACHE STRING "Builds the tour, and checks the manual and misuse")
 
 # The simulator needs these two, and finds them under the same names.
 set(cuda_home /usr/local/cuda)
@@ -60,6 +61,11 @@ function(sinter_add_device_tests)
     set_tests_properties(${test_NAME}.${device} PROPERTIES LABELS ${device} ENVIRONMENT SINTER_DEVICE=${device})
   endforeach()
   sinter_add_cuda_test(NAME ${test_NAME}.cuda COMMAND ${test_COMMAND})
+endfunction()
+
+# Marks tests that take several seconds even when their kernels are cached. A plain `tools/test` leaves them out.
+function(sinter_label_slow)
+  set_property(TEST ${ARGN} APPEND PROPERTY LABELS slow)
 endfunction()
 
 # Links test programs with a runtime that is built under the sanitizers, as they and their kernels then are.

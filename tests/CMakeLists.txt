@@ -37,7 +37,7 @@ list(TRANSFORM headers REPLACE .+ ${PROJECT_SOURCE_DIR}/\\0/*.hpp)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${headers})
 set(tour ${CMAKE_CURRENT_BINARY_DIR}/tour)
 add_custom_command(OUTPUT ${tour}
-  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -O2 -Iinclude tests/tour.cpp -o ${tour}
+  COMMAND ${SINTER_SECOND_COMPILER} -std=c++20 -O2 -Iinclude tests/tour.cpp -o ${tour}
   DEPENDS tour.cpp ${headers} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
 add_custom_target(sinter-tour ALL DEPENDS ${tour})
 

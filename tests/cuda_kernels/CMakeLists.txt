@@ -26,3 +26,4 @@ set_tests_properties(cuda-kernels.traffic PROPERTIES FIXTURES_REQUIRED empty-cac
 set_tests_properties(cuda-kernels.spills PROPERTIES FIXTURES_REQUIRED cached-kernels)
 set_property(TEST cuda-kernels.traffic cuda-kernels.spills APPEND PROPERTY ENVIRONMENT SINTER_CACHE_DIR=${cache})
 set_property(TEST cuda-kernels.routes cuda-kernels.traffic APPEND PROPERTY ENVIRONMENT SINTER_SIM=multiprocessors=2)
+sinter_label_slow(cuda-kernels.empty-cache cuda-kernels.traffic cuda-kernels.spills)

@@ -10,6 +10,12 @@ add_executable(docs-examples ${CMAKE_CURRENT_BINARY_DIR}/examples.cpp)
 target_include_directories(docs-examples PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(docs-examples PRIVATE sinter::compiled sinter-doctest-main)
 sinter_add_device_tests(NAME docs.examples COMMAND docs-examples)
+if(NOT SINTER_SECOND_COMPILER STREQUAL CMAKE_CXX_COMPILER)
+  add_test(NAME docs.examples.second-compiler COMMAND_EXPAND_LISTS
+           COMMAND ${SINTER_SECOND_COMPILER} -std=c++20 -fsyntax-only -DSINTER_COMPILED
+                   "-I$<JOIN:$<FILTER:$<TARGET_PROPERTY:docs-examples,INCLUDE_DIRECTORIES>,EXCLUDE,^/usr/include$>,;-I>" examples.cpp)
+  sinter_label_slow(docs.examples.second-compiler)
+endif()
 
 add_executable(docs-op-reference op_reference.cpp)
 target_link_libraries(docs-op-reference PRIVATE sinter::sinter)

@@ -18,7 +18,7 @@ sinter_add_cuda_test(NAME library.precision.sm75 COMMAND library-tests "--test-c
 set_property(TEST library.precision.sm75 APPEND PROPERTY ENVIRONMENT SINTER_SIM=sm=75)
 
 add_test(NAME library.misuse
-         COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
+         COMMAND ${CMAKE_COMMAND} -DCOMPILER=${SINTER_SECOND_COMPILER}
                  "-DINCLUDES=${PROJECT_SOURCE_DIR}/include;${SINTER_HANA_INCLUDE}"
-                 -DFLAGS=$<$<STREQUAL:${CMAKE_CXX_COMPILER_ID},Clang>:-ferror-limit=0>
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake)
+sinter_label_slow(library.misuse library.evaluation.cpu)

@@ -25,6 +25,7 @@ endforeach()
 foreach(suite allocator cache cpu cuda-setup thread-pool)
   add_test(NAME platform.${suite} COMMAND platform-tests --test-suite=${suite})
 endforeach()
+sinter_label_slow(platform.cache)
 
 sinter_add_cuda_test(NAME platform.cuda COMMAND platform-cuda-tests --test-suite-exclude=cudnn)
 find_path(SINTER_CUDNN_HEADERS cudnn_graph.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)

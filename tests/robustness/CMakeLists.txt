@@ -12,6 +12,7 @@ sinter_add_device_tests(NAME robustness.processes COMMAND robustness-tests --tes
 add_test(NAME robustness.deployment.cpu COMMAND robustness-tests --test-suite=deployment)
 set_tests_properties(robustness.deployment.cpu PROPERTIES LABELS cpu ENVIRONMENT SINTER_DEVICE=cpu)
 sinter_add_cuda_test(NAME robustness.deployment.cuda COMMAND robustness-tests --test-suite=gpu-deployment)
+sinter_label_slow(robustness.deployment.cpu robustness.deployment.cuda)
 
 if(TARGET sinter-cli)
   target_sources(robustness-tests PRIVATE cli.cpp)

@@ -17,3 +17,4 @@ set_property(TEST samples.cuda APPEND PROPERTY ENVIRONMENT SINTER_DETERMINISTIC=
 add_test(NAME samples.mlp.accuracy COMMAND mlp --device cpu)
 set_tests_properties(samples.mlp.accuracy PROPERTIES PASS_REGULAR_EXPRESSION "test accuracy 0\\.(8[89]|9)"
                                                      SKIP_REGULAR_EXPRESSION "there is no directory" RUN_SERIAL ON)
+sinter_label_slow(samples.common samples.cuda samples.mlp.accuracy)

@@ -15,6 +15,8 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
   mpi_packages=(libopenmpi-dev openmpi-bin)
   # Without these, matrix products are slower but still work.
   math_packages=('libdnnl3|libdnnl3.6|libdnnl2' 'libblis4-serial|libopenblas0-serial')
+  test_packages=(doctest-dev libdlpack-dev "${mpi_packages[@]}")
+  clang_packages=(clang-19 libclang-rt-19-dev)
 }
 
 say() { echo "$script: $*" >&2; }
@@ -100,11 +102,20 @@ install_missing() {
   apt_get install --yes --no-install-recommends "${chosen[@]}" || die "apt-get could not install them; the reason is above."
 }
 
+# Whether Clang 19 is there, with a standard library and the sanitizers' runtimes.
+has_clang() {
+  clang++-19 -fsanitize=address,undefined -xc++ - -o /dev/null <<<$'#include <new>\nint main() {}' &>/dev/null
+}
+
 # usage: configure [CMAKE_OPTION...]
+# Unless CXX is set, a new build prefers Clang, which takes half the time.
 configure() {
-  local generator=()
-  if [[ ! -e $build/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
-  cmake -S "$root" -B "$build" "${generator[@]}" "$@" >/dev/null || die "CMake failed; the reason is above."
+  local choices=()
+  if [[ ! -e $build/CMakeCache.txt ]]; then
+    if command -v ninja >/dev/null; then choices+=(-G Ninja); fi
+    if [[ -z ${CXX-} ]] && has_clang; then choices+=(-DCMAKE_CXX_COMPILER=clang++-19); fi
+  fi
+  cmake -S "$root" -B "$build" "${choices[@]}" "$@" >/dev/null || die "CMake failed; the reason is above."
 }
 
 # usage: build_target TARGET

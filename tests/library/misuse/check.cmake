@@ -4,6 +4,10 @@
 set(source ${CMAKE_CURRENT_LIST_DIR}/misuse.cpp)
 list(TRANSFORM INCLUDES PREPEND -I)
 set(ENV{LC_ALL} C)
+execute_process(COMMAND ${COMPILER} --version OUTPUT_VARIABLE version)
+if(version MATCHES clang)
+  set(FLAGS -ferror-limit=0)
+endif()
 execute_process(COMMAND ${COMPILER} -std=c++20 -fsyntax-only -w -DSINTER_COMPILED ${INCLUDES} ${FLAGS} ${source}
                 ERROR_VARIABLE output)
 
