@@ -42,7 +42,8 @@ bench::Prepared workload(std::string_view name, double scale) {
   throw std::invalid_argument("no such workload");
 }
 
-bench::Run evaluation_of(const Tensor<>& x) {
+template <class T>
+bench::Run evaluation_of(const Tensor<T>& x) {
   return [x](int /*repeats*/) {
     eval(x);
     return bench::Tensors{};
@@ -58,9 +59,7 @@ void check_traffic(const std::string& name, const Shape& first, const Shape& sec
 }
 
 /// An elementwise function of one tensor of halves, or one that works along its rows.
-bench::Prepared of_halves(const Tensor<bfloat16>& y) {
-  return {[y](int /*repeats*/) { eval(y); }, 4 * y.size()};
-}
+bench::Prepared of_halves(const Tensor<bfloat16>& y) { return {evaluation_of(y), 4 * y.size()}; }
 
 bench::Prepared softmax_rows(std::int64_t rows, std::int64_t width) {
   const Tensor<> y = softmax(noise({rows, width}), -1);
