@@ -27,5 +27,6 @@ if(TARGET sinter::distributed)
   target_link_libraries(data_parallel PRIVATE sample-common sinter::distributed)
 endif()
 
+add_subdirectory(fitting)
 add_subdirectory(models)
 add_subdirectory(text)

@@ -7,8 +7,10 @@
 #include <stb/stb_image_write.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <cstdint>
+#include <iomanip>
 #include <new>
 #include <string_view>
 
@@ -44,7 +46,11 @@ struct Axis {
 
 std::string label(double x, double y, const char* anchor, const std::string& words) {
   std::string escaped;
-  for (const char c : words) escaped += c == '<' ? "&lt;" : c == '&' ? "&amp;" : std::string(1, c);
+  for (const char c : words)
+    escaped += c == '<'   ? "&lt;"
+               : c == '&' ? "&amp;"
+               : c == '>' ? "&gt;"
+                          : std::string(1, std::iscntrl(static_cast<unsigned char>(c)) != 0 ? ' ' : c);
   return text("<text x='", x, "' y='", y, "' text-anchor='", anchor, "'>", escaped, "</text>\n");
 }
 
@@ -53,7 +59,7 @@ std::string grid_lines(const Axis& x, const Axis& y) {
   for (int i = 0; i <= x.intervals; ++i) {
     const double at = x.pixel(x.tick(i));
     svg += text("<path d='M", at, ' ', y.start, 'V', y.end, "' stroke='#ddd'/>") +
-           label(at, y.start + 20, "middle", text(std::llround(x.tick(i))));
+           label(at, y.start + 20, "middle", text(std::setprecision(10), x.tick(i)));
   }
   for (int i = 0; i <= y.intervals; ++i) {
     const double at = y.pixel(y.tick(i));
@@ -61,6 +67,19 @@ std::string grid_lines(const Axis& x, const Axis& y) {
            label(x.start - 8, at + 4, "end", text(y.tick(i)));
   }
   return svg;
+}
+
+/// A whole picture: the axes, `marks` as they are, and a line through the pixels in `corners`.
+std::string chart(const Captions& captions, const Axis& x, const Axis& y, const std::string& marks,
+                  const std::string& corners) {
+  return "<svg xmlns='http://www.w3.org/2000/svg' width='720' height='400' font-family='sans-serif' "
+         "font-size='13'>\n<rect width='720' height='400' fill='white'/>\n" +
+         label(380, 26, "middle", captions.title) + label(380, 392, "middle", captions.x) +
+         "<g transform='rotate(-90)'>" + label(-197, 18, "middle", captions.y) + "</g>" + grid_lines(x, y) +
+         marks +
+         "<polyline fill='none' stroke='#1f5fbf' stroke-width='2' stroke-linejoin='round' "
+         "stroke-linecap='round' points='" +
+         corners + "'/>\n</svg>\n";
 }
 
 }  // namespace
@@ -86,14 +105,24 @@ void write_curve(const std::filesystem::path& path, const std::string& title,
     }
   }
   if (points.size() == 1) line += line;  // Which draws a dot.
-  write_file(path,
-             "<svg xmlns='http://www.w3.org/2000/svg' width='720' height='400' font-family='sans-serif' "
-             "font-size='13'>\n<rect width='720' height='400' fill='white'/>\n" +
-                 label(380, 26, "middle", title) + label(380, 392, "middle", "step") + grid_lines(x, y) +
-                 marks +
-                 "<polyline fill='none' stroke='#1f5fbf' stroke-width='2' stroke-linejoin='round' "
-                 "stroke-linecap='round' points='" +
-                 line + "'/>\n</svg>\n");
+  write_file(path, chart({title, "step", ""}, x, y, marks, line));
+}
+
+void write_scatter(const std::filesystem::path& path, const Captions& captions, const Series& dots,
+                   const Series& line) {
+  std::vector<double> heights(dots.y.begin(), dots.y.end());
+  heights.insert(heights.end(), line.y.begin(), line.y.end());
+  const auto [left, right] = std::minmax_element(line.x.begin(), line.x.end());
+  const auto [least, most] = std::minmax_element(heights.begin(), heights.end());
+  const Axis x(*left, *right, 88, 690), y(*least, *most, 350, 44);
+
+  std::string marks, corners;
+  for (std::size_t i = 0; i < dots.x.size(); ++i)
+    marks +=
+        text("<circle cx='", x.pixel(dots.x[i]), "' cy='", y.pixel(dots.y[i]), "' r='3' fill='#e08a1e'/>\n");
+  for (std::size_t i = 0; i < line.x.size(); ++i)
+    corners += text(x.pixel(line.x[i]), ',', y.pixel(line.y[i]), ' ');
+  write_file(path, chart(captions, x, y, marks, corners));
 }
 
 void write_grid(const std::filesystem::path& path, std::span<const float> pixels,

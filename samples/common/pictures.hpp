@@ -18,6 +18,18 @@ struct Point {
 void write_curve(const std::filesystem::path& path, const std::string& title,
                  const std::vector<Point>& points);
 
+struct Captions {
+  std::string title, x, y;
+};
+
+struct Series {
+  std::span<const double> x, y;
+};
+
+/// Dots, and a line that spans them, as SVG. All the numbers must be finite.
+void write_scatter(const std::filesystem::path& path, const Captions& captions, const Series& dots,
+                   const Series& line);
+
 /// Grey images in a square grid, as PNG. `pixels` run from 0 to 1, with the shape (images, height, width).
 void write_grid(const std::filesystem::path& path, std::span<const float> pixels, const sinter::Shape& shape);
 

@@ -1,0 +1,58 @@
+#include "numerals.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <initializer_list>
+#include <string>
+
+namespace samples::fitting {
+namespace {
+
+std::size_t leading_digits(std::string_view text) {
+  return std::min(text.find_first_not_of("0123456789"), text.size());
+}
+
+bool drop_any_of(std::string_view& text, std::initializer_list<std::string_view> prefixes) {
+  for (const std::string_view prefix : prefixes) {
+    if (!text.starts_with(prefix)) continue;
+    text.remove_prefix(prefix.size());
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<double> read_numeral(std::string_view cell, char mark) {
+  const bool is_negative = drop_any_of(cell, {"-", "\u2212"});
+  if (!is_negative) drop_any_of(cell, {"+"});
+
+  std::string plain(cell.substr(0, leading_digits(cell)));
+  cell.remove_prefix(plain.size());
+  const bool may_be_grouped = !plain.empty() && plain.size() <= 3 && plain[0] != '0';
+  while (may_be_grouped &&
+         drop_any_of(cell, {mark == '.' ? "," : ".", " ", "\u00a0", "\u202f", "'", "\u2019"})) {
+    if (leading_digits(cell) != 3) return {};
+    plain += cell.substr(0, 3);
+    cell.remove_prefix(3);
+  }
+  if (cell.starts_with(mark)) {
+    // A comma with no digit on one side is more likely to part two cells.
+    if (mark == ',' && (plain.empty() || leading_digits(cell.substr(1)) == 0)) return {};
+    plain += '.';
+    cell.remove_prefix(1);
+  } else if (plain.empty() || cell.starts_with('.')) {
+    return {};
+  }
+  plain += cell;
+
+  double value = 0;
+  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
+  if (error != std::errc() || end != plain.data() + plain.size() || !std::isfinite(value)) return {};
+  return is_negative ? -value : value;
+}
+
+bool is_numeral(std::string_view cell) { return read_numeral(cell, '.') || read_numeral(cell, ','); }
+
+}  // namespace samples::fitting
