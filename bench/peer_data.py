@@ -45,10 +45,10 @@ class Source:
         return np.reshape((total - np.float32(510)) * np.float32(deviation / 147.8), shape)
 
     def uniform(self, shape: tuple[int, ...]) -> np.ndarray:
-        return (self.words(shape) >> 8).astype(np.float32).reshape(shape) / np.float32(1 << 24)
+        return np.reshape(np.ldexp((self.words(shape) >> 8).astype(np.float32), -24), shape)
 
     def integers(self, shape: tuple[int, ...], bound: int) -> np.ndarray:
-        return (self.words(shape) % bound).astype(np.int64).reshape(shape)
+        return np.asarray(self.words(shape) % bound, np.int64).reshape(shape)
 
 
 class KernelData(NamedTuple):

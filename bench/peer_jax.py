@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import argparse
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import tree
 from jax.nn import relu
 from peer_data import (
@@ -210,8 +212,12 @@ def training(name: str, scale: int) -> Step:
     return step
 
 
-def make_step(name: str, scale: int) -> Step:
+def make_step(name: str, args: argparse.Namespace) -> Step:
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     jax.config.update("jax_softmax_custom_jvp", True)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    return training(name, scale) if name in MODELS else kernel(name, scale)
+    return (training if name in MODELS else kernel)(name, args.scale)
+
+
+def to_numpy(x: Tensor) -> np.ndarray:
+    return np.asarray(x)

@@ -261,7 +261,8 @@ def cuda_graph(step: Step) -> Step:
     return lambda: (graph.replay(), step, results)[2]  # The graph needs their memory to stay.
 
 
-def make_step(name: str, compiled: bool, args: argparse.Namespace) -> Step:
+def make_step(name: str, args: argparse.Namespace) -> Step:
+    compiled = args.peer == "torch-compile"
     torch.set_flush_denormal(True)  # As XLA does; set before the worker threads start.
     torch.set_num_threads(args.threads)
     if args.device == "cuda":
@@ -280,9 +281,8 @@ def make_step(name: str, compiled: bool, args: argparse.Namespace) -> Step:
     return cuda_graph(step) if compiled else step
 
 
-def wait(device: str) -> None:
-    if device == "cuda":
-        torch.cuda.synchronize()
+def wait_for_gpu() -> None:
+    torch.cuda.synchronize()
 
 
 def to_numpy(x: Tensor) -> np.ndarray:
