@@ -12,6 +12,18 @@
 
 namespace sinter::jit {
 
+/// A reduction of `length` rows into partial results, where no convenient `size` divides that. Whole pieces
+/// and a rest would have no domain in common with the kernel that makes the rows. So it is fused as one
+/// reduction, and the fused kernel is cut.
+struct Pieces {
+  std::int64_t length = 0, size = 0;
+
+  explicit operator bool() const { return size > 0; }
+  [[nodiscard]] std::int64_t whole() const { return (length - 2) / size; }
+  [[nodiscard]] std::int64_t rest() const { return length - whole() * size; }  ///< Never a single row.
+  bool operator==(const Pieces&) const = default;
+};
+
 struct Node {
   enum class Kind {
     input,        ///< Input number `index`, in memory.
@@ -23,7 +35,7 @@ struct Node {
     window,       ///< The operand through `windows[0]`.
     reshape,
     afresh,       ///< See `ir::Afresh`. `index` keeps it apart from every other.
-    reduce,       ///< `op` over `axes`, which stay at extent 1.
+    reduce,       ///< `op` over `axes`, which stay at extent 1; or over `Pieces` of `index` rows.
     product,      ///< (batch, m, k) x (batch, k, n), by a library.
     convolution,  ///< `convolution`, of operands that are laid out as its library or kernel wants them.
     attention,    ///< A pass, in `shape[0]` shares, causal if `index` is 1. Its results follow it at once.

@@ -87,10 +87,21 @@ inline bool can_sum_columns(const Kernel& kernel, const Target& target) {
     return store.kind != Store::Kind::column_sum || (strides[last] == 1 && strides[last - 1] == 0 &&
                                                      std::count(strides.begin(), strides.end(), 0) == 1);
   };
-  return last >= 2 && kernel.reduced == ir::AxisSet::of(last) &&
+  const Pieces pieces = kernel.pieces();
+  return last >= (pieces ? 1 : 2) && kernel.reduced == ir::AxisSet::of(last) &&
          std::all_of(kernel.stores.begin(), kernel.stores.end(), spans_one_axis) &&
          kernel.domain[last] <= 4096 &&
-         2 * kernel.domain.elements() / kernel.domain[last - 1] >= target.busy_elements();
+         2 * kernel.domain.elements() / (pieces ? pieces.size : kernel.domain[last - 1]) >=
+             target.busy_elements();
+}
+
+/// A kernel that is to be cut must keep its first axis whole, and have nothing else that spans it.
+inline bool can_be_cut(const Kernel& kernel) {
+  const Pieces pieces = kernel.pieces();
+  return !pieces || (kernel.domain[0] == pieces.length &&
+                     std::all_of(kernel.stores.begin(), kernel.stores.end(), [&](const Store& store) {
+                       return store.access.layout.strides[0] != 0 || store.pieces == pieces;
+                     }));
 }
 
 /// Rewrites two coalesced kernels over one domain, if they have one.
@@ -158,7 +169,7 @@ std::optional<Kernel> join(Kernel first, Kernel second, const Target& target, St
     return access.is_in(status_buffer);
   });
   if (races_on_status || !kernel_budget.admits(joined)) return std::nullopt;
-  if (joined.sums_columns() && !can_sum_columns(joined, target)) return std::nullopt;
+  if ((joined.sums_columns() && !can_sum_columns(joined, target)) || !can_be_cut(joined)) return std::nullopt;
   return joined;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/ir/builder.hpp>
-#include <sinter/jit/plan.hpp>
+#include <sinter/jit/graph.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -45,6 +45,7 @@ struct Store {
   Access access;
   Kind kind = Kind::plain;
   int replaces = none;  ///< The buffer of the variable that this is the new value of.
+  Pieces pieces{};      ///< Along the first axis. Each piece's results follow the last's.
 };
 
 /// In `body`, the slot of an `Input` or a `Gather` is an index into `loads`, a reduction runs over the
@@ -89,6 +90,12 @@ struct Kernel {
   /// Whether it stores at an index.
   [[nodiscard]] bool scatters() const {
     return puts() || (!stores.empty() && stores[0].kind == Store::Kind::scatter);
+  }
+
+  [[nodiscard]] Pieces pieces() const {
+    const auto found =
+        std::find_if(stores.begin(), stores.end(), [](const Store& store) { return store.pieces; });
+    return found == stores.end() ? Pieces{} : found->pieces;
   }
 
   [[nodiscard]] bool sums_columns() const {

@@ -36,6 +36,14 @@ inline std::int64_t nearest_divisor(std::int64_t extent, std::int64_t wanted) {
   return wanted;
 }
 
+/// Whether every reduced axis comes before every kept one, of which there are some.
+inline bool reduces_columns(const Shape& shape, const Shape& result) {
+  int first_kept = 0;
+  while (first_kept < result.rank() && result[first_kept] == 1) ++first_kept;
+  return first_kept < result.rank() &&
+         shape.part(first_kept, shape.rank()) == result.part(first_kept, result.rank());
+}
+
 /// `op` over `axes` of node `x`, which stay at extent 1.
 inline int lower_reduction(Graph& graph, ir::OpId op, int x, ir::AxisSet given_axes, const Target& target);
 
@@ -116,6 +124,18 @@ inline int lower_reduction(Graph& graph, ir::OpId op, int x, ir::AxisSet given_a
   for (; !axes.contains(cut) || inner * shape[cut] <= piece; --cut)
     inner *= axes.contains(cut) ? shape[cut] : 1;
   const std::int64_t chunk = nearest_divisor(shape[cut], piece / inner), chunks = shape[cut] / chunk;
+
+  const std::int64_t length = axes.isolate(shape).elements(), width = result.elements();
+  if (chunks * chunk < shape[cut] && reduces_columns(shape, result) && target.kind == Target::Kind::cpu) {
+    const int partials = graph.add({.kind = Node::Kind::reduce,
+                                    .dtype = dtype,
+                                    .shape = {Pieces{length, piece}.whole() + 1, width},
+                                    .operands = {graph.reshape(x, {length, width})},
+                                    .op = op,
+                                    .index = static_cast<int>(piece),
+                                    .axes = ir::AxisSet::of(0)});
+    return graph.reshape(lower_reduction(graph, op, partials, ir::AxisSet::of(0), target), result);
+  }
 
   Shape pieces = shape.part(0, cut);
   pieces.append(ir::Ints{chunks, chunk});

@@ -16,6 +16,7 @@
 #include <sinter/jit/memory.hpp>
 #include <sinter/jit/ordered_scatter.hpp>
 #include <sinter/jit/overlap.hpp>
+#include <sinter/jit/pieces.hpp>
 
 #include <optional>
 #include <span>
@@ -66,6 +67,7 @@ inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
   if (target.deterministic && target.kind == Target::Kind::cuda) graph = with_ordered_scatters(graph);
   Staged staged = Staging(graph, inputs, target).run();
   Fuser(staged, target).run();
+  cut_into_pieces(staged);
   if (target.kind == Target::Kind::cuda) fold_biases(staged);
   overlap_transfers(staged);
   drop_needless_copies(staged);

@@ -245,7 +245,12 @@ class Staging {
     Kernel kernel = apply(node);
     kernel.reduced = node.axes;
     const Access place = allocate(node.shape, node.dtype);
-    emit(std::move(kernel), {place});
+    Store result{place};
+    if (node.index > 0) {
+      result.pieces = {kernel.domain[0], node.index};
+      result.access.layout.strides[0] = 0;
+    }
+    emit(std::move(kernel), result);
     return loaded(node.shape, place);
   }
 

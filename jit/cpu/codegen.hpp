@@ -221,7 +221,7 @@ class Generator : Values {
     const std::string i = text('i', geometry.axis), last = nest.across_rows ? "last" : extent(geometry.axis);
     open();
     line("i64 ", i, " = ", nest.across_rows ? "first" : "0", ", vector = 0;");
-    for (const int store : section.stores) open_stream(store, text(last, " - ", i));
+    for (const int store : section.stores) open_stream(store);
     loop(geometry.axis, last, true, waits_on_itself(section), [&] {
       fetch_next_row(section);
       lanes(section, "LANES");

@@ -27,7 +27,7 @@ class Handwritten {
     constexpr std::string_view mark = "$NAME";
     if (const std::size_t at = code.find(mark); at != std::string::npos) code.replace(at, mark.size(), name);
     const std::string_view type = ir::short_name_of(dtype_);
-    const int bytes = ir::size_of(dtype_), lanes = vector_bytes_ / bytes;
+    const int bytes = static_cast<int>(ir::size_of(dtype_)), lanes = vector_bytes_ / bytes;
     code = snippets::expand(code, {type, type, 8 * bytes, lanes});
     return {name, ir::text(comment, prelude(code, vector_bytes_, lanes), code)};
   }

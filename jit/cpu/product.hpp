@@ -82,7 +82,8 @@ class ProductGenerator {
   }
 
   Gemm gemm_;
-  int vector_bytes_, lanes_, vectors_;
+  int vector_bytes_;
+  std::int64_t lanes_, vectors_;
 };
 
 }  // namespace sinter::jit::cpu

@@ -60,11 +60,11 @@ class Values : protected Writer {
     return apart == "0" ? place : text(place, " + way", ways_->step, apart == "1" ? "" : " * " + apart);
   }
 
-  /// A run of `length` stores begins at the current point.
-  void open_stream(int store, const std::string& length) {
+  /// A run of stores begins at the current point.
+  void open_stream(int store) {
     if (!streams_shifted(store)) return;
     line("Stream stream", store, ways_ ? "[WAYS];" : ";");
-    statement(stream_of(store), " = open_stream(", place_of(store), ", ", length, ')');
+    statement(stream_of(store), " = open_stream(", place_of(store), ')');
   }
 
   void close_stream(int store) {
@@ -90,7 +90,9 @@ class Values : protected Writer {
     }
     if (live == "LANES" && streams_shifted(store))
       return statement(call("stream", {'&' + stream_of(store), place, "(boolv)" + value}));
-    if (live == "LANES" && geometry.streams(nest.store(store)))
+    if (live != "LANES" && geometry.streams(nest.store(store)))
+      return statement(call("stream_few", {place, "(boolv)" + value, live}));
+    if (geometry.streams(nest.store(store)))
       return statement(call("store_past_caches", {place, "(boolv)" + value}));
     if (lane_stride(access) == 0)
       return statement("*(", place, ") = ", value, "[0]", element == "bool" ? " & 1" : "");

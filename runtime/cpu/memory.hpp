@@ -31,7 +31,7 @@ class HostMemory final : public MemorySource {
 
   void give_back(void* block, std::size_t capacity) noexcept override {
     annotate(block, capacity, capacity);
-    is_mapped(capacity) ? static_cast<void>(::munmap(block, capacity)) : std::free(block);
+    is_mapped(capacity) ? unmap(block, capacity) : std::free(block);
     held_ -= capacity;
   }
 
@@ -49,25 +49,33 @@ class HostMemory final : public MemorySource {
 
  private:
   static constexpr std::size_t cache_line = 64;
-  static constexpr std::size_t huge_page = std::size_t{2} << 20;
+  static constexpr std::size_t huge_page = std::size_t{2} << 20, most_skew = 64 << 10;
 
   /// AddressSanitizer guards the ends of only what malloc gives.
   [[nodiscard]] bool is_mapped(std::size_t capacity) const { return capacity >= huge_page && !poisoner_; }
 
   /// Huge pages save page faults and TLB misses. malloc could return memory that has small ones already.
   /// The allocator's size classes make `capacity` a whole number of pages.
-  static void* map(std::size_t capacity) {
+  void* map(std::size_t capacity) {
+    const std::size_t length = capacity + most_skew;
     void* mapped =
-        ::mmap(nullptr, capacity + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        ::mmap(nullptr, length + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) return nullptr;
     const std::size_t lead = -reinterpret_cast<std::uintptr_t>(mapped) % huge_page;
-    char* block = static_cast<char*>(mapped) + lead;
+    char* pages = static_cast<char*>(mapped) + lead;
     if (lead > 0) ::munmap(mapped, lead);
-    ::munmap(block + capacity, huge_page - lead);
-    ::madvise(block, capacity, MADV_HUGEPAGE);
-    return block;
+    ::munmap(pages + length, huge_page - lead);
+    ::madvise(pages, length, MADV_HUGEPAGE);
+    // Blocks that all began alike would compete for the same sets of each cache.
+    return pages + mappings_++ * 85 * cache_line % most_skew;
   }
 
+  static void unmap(void* block, std::size_t capacity) {
+    ::munmap(static_cast<char*>(block) - reinterpret_cast<std::uintptr_t>(block) % huge_page,
+             capacity + most_skew);
+  }
+
+  std::atomic<std::size_t> mappings_ = 0;
   std::atomic<std::uint64_t> held_ = 0;
   jit::system::Poisoner poisoner_;  // AddressSanitizer would otherwise take a cached block for a live one.
 };

@@ -69,18 +69,29 @@ TEST_SUITE("large-kernels") {
   }
 
   TEST_CASE("rows go in step, with some left over, and so do the sums of their columns") {
-    check_against_reference(
-        [] {
-          const auto both = compile([](const Tensor<>& x, const Tensor<>& weight, const Tensor<>& upstream) {
-            const auto [y, pullback] = vjp(
-                [](const Tensor<>& a, const Tensor<>& b) { return Tensor(softmax(a, -1) * b); }, x, weight);
-            const auto [of_x, of_weight] = pullback(upstream);
-            return std::vector<Tensor<>>{y, of_x, of_weight};
-          });
-          const Shape shape{17 * 241, 69};  // Pieces of 17 rows.
-          return both(noise(shape), noise({69}, 2), noise(shape, 3));
-        },
-        1e-5);
+    const auto run = [](std::int64_t rows) {
+      const auto both = compile([](const Tensor<>& x, const Tensor<>& weight, const Tensor<>& upstream) {
+        const auto [y, pullback] =
+            vjp([](const Tensor<>& a, const Tensor<>& b) { return Tensor(softmax(a, -1) * b); }, x, weight);
+        const auto [of_x, of_weight] = pullback(upstream);
+        return std::vector<Tensor<>>{y, of_x, of_weight};
+      });
+      return both(noise({rows, 261}), noise({261}, 2), noise({rows, 261}, 3));
+    };
+    check_against_reference([&] { return run(1039); }, 1e-5);  // A prime: 64 pieces of 16 rows, and 15 more.
+    CHECK(launches_of(run(1039)) == 3);  // The pieces, the rest, and the sum of their sums.
+    CHECK(launches_of(run(1040)) == 2);
+  }
+
+  TEST_CASE("columns of a prime length are reduced in the pass that makes them") {
+    const auto run = [] {
+      const auto both = compile([](const Tensor<>& x) {
+        const Tensor<> y = tanh(x);
+        return std::vector<Tensor<>>{y, sum(y, {0, 1}), max(y, {0, 1}), y - mean(y, {0, 1})};
+      });
+      return both(noise({1, 1153, 3, 5}));
+    };
+    check_against_reference(run, 1e-6);
   }
 
   TEST_CASE("results that go past the caches arrive whole, however their rows are aligned") {

@@ -30,24 +30,25 @@ INLINE boolv permute(boolv v, boolv order) {
 
     {"Stream", untyped, R"(
 // A run of stores that go past the caches. Those must be aligned, so each takes the `lead` lanes that the last
-// vector left over, and leaves as many. The two ends of the run are ordinary stores.
+// vector left over, and leaves as many. The two ends of the run go a few bytes at a time.
 typedef struct { boolv held, order; int lead, is_at_ragged_start; } Stream;)"},
     {"open_stream", "bool", R"(
-INLINE Stream open_stream(const void* p, i64 length) {
+INLINE Stream open_stream(const void* p) {
   const int lead = (u64)p / sizeof(i$B) % LANES;
-  if ((u64)((const i$B*)p + 8 * length) % 64 != 0) will_write((const i$B*)p + 8 * length);  // Where a later run begins.
   return (Stream){{0}, (lane_numbers() - lead) & (LANES - 1), lead, lead != 0};
 })"},
     {"stream", "bool", R"(
 INLINE void stream(Stream* s, void* p, boolv v) {
   const boolv turned = permute(v, s->order);
-  if (__builtin_expect(s->is_at_ragged_start, 0)) store_tail_i$B(p, v, LANES - s->lead);
+  if (__builtin_expect(s->is_at_ragged_start, 0)) stream_few(p, v, LANES - s->lead);
   else store_past_caches((i$B*)p - s->lead, where_bool(first_lanes(s->lead), s->held, turned));
   s->held = turned, s->is_at_ragged_start = 0;
 })"},
+    {"stream_few", "bool", R"(
+INLINE void stream_few(void* p, boolv v, int n) { store_tail_i$B(p, v, n); })"},
     {"close_stream", "bool", R"(
 INLINE void close_stream(const Stream* s, void* end) {
-  if (s->lead != 0 && !s->is_at_ragged_start) store_tail_i$B((i$B*)end - s->lead, s->held, s->lead);
+  if (s->lead != 0 && !s->is_at_ragged_start) stream_few((i$B*)end - s->lead, s->held, s->lead);
 })"},
     {"store_past_caches", untyped, R"(
 INLINE void store_past_caches(void* p, boolv v) { *(boolv*)p = v; })"},
@@ -58,6 +59,11 @@ INLINE void finish_streams(void) {})"},
 inline constexpr Snippet avx_streams[] = {
     {"store_past_caches", untyped, R"(
 INLINE void store_past_caches(void* p, boolv v) { __asm__("vmovntdq %1, %0" : "=m"(*(boolv*)p) : "v"(v)); })"},
+    {"stream_few", untyped, R"(
+// An ordinary store would wait for its line, and have the processor fetch those around it.
+INLINE void stream_few(void* p, boolv v, int n) {
+  for (int i = 0; i < n; ++i) __asm__("movnti %1, %0" : "=m"(((__typeof__(+v[0])*)p)[i]) : "r"(v[i]));
+})"},
     {"finish_streams", untyped, R"(
 // Until then, another thread may not see them.
 INLINE void finish_streams(void) { __asm__ volatile("sfence" ::: "memory"); })"},
