@@ -52,6 +52,13 @@ struct LoopNest {
   /// largest x so far, and rescaled once the maximum is known.
   void sum_exponentials_online() { count_passes(true); }
 
+  /// For a kernel with no passes.
+  void put_before_vector_axis(int axis) {
+    ir::Ints order = ir::Window::whole(kernel.domain).source;
+    std::rotate(&order[axis], &order[axis + 1], &order[vector_axis]);
+    kernel.view(ir::Window::permutation(kernel.domain, order));
+  }
+
   /// Lets lanes cover the axis before the vector axis too.
   void fold_into_lanes() {
     lane_axes_ = 2;

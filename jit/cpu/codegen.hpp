@@ -2,7 +2,7 @@
 // the loop over them.
 #pragma once
 
-#include <sinter/jit/cpu/values.hpp>
+#include <sinter/jit/cpu/tasks.hpp>
 
 #include <algorithm>
 #include <string>
@@ -11,10 +11,10 @@
 
 namespace sinter::jit::cpu {
 
-class Generator : Values {
+class Generator : Tasks {
  public:
   Generator(const LoopNest& loop_nest, const Geometry& loop_geometry)
-      : Values(loop_nest, loop_geometry), sections_(divide(true)) {
+      : Tasks(loop_nest, loop_geometry), sections_(divide(true)) {
     constexpr std::int64_t stack_budget = 128 << 10;
     const auto kept = std::count(sections_.is_kept.begin(), sections_.is_kept.end(), true);
     const bool row_fits =
@@ -29,9 +29,7 @@ class Generator : Values {
     declare_arrays();
     if (geometry.is_folded()) declare_fold();
     open_tasks();
-    geometry.walk == Walk::rows    ? each_row()
-    : geometry.walk == Walk::tiles ? all_sections("LANES")
-                                   : each_vector();
+    geometry.walk == Walk::rows ? each_row() : geometry.walk == Walk::tiles ? one_tile() : each_vector();
     close_tasks();
     if (std::any_of(kernel.stores.begin(), kernel.stores.end(),
                     [&](const Store& store) { return geometry.streams(store); }))
@@ -76,7 +74,8 @@ class Generator : Values {
   void declare_arrays() {
     for (int id = 0; id < body.size(); ++id) {
       if (!sections_.is_kept[id]) continue;
-      const std::string size = (nest.across_rows ? tile() : extent(geometry.axis)) + " / LANES + 1";
+      const std::string size =
+          (nest.across_rows ? tile(geometry.axis) : extent(geometry.axis)) + " / LANES + 1";
       line(vector_type(body[id].dtype), ' ', name(id), "_kept[",
            geometry.interleaves_rows ? text('(', size, ") * WAYS") : size, "];");
     }
@@ -89,70 +88,58 @@ class Generator : Values {
     line("const boolv outer = lanes_over(", length, "), inner = lane_numbers() - outer * (int)", length, ';');
   }
 
-  std::string tile() { return index_parameter("tile", geometry.tile()); }
-  [[nodiscard]] bool is_tiled(int axis) const { return axis == geometry.tiled_axis; }
-  [[nodiscard]] int last_task_axis() const {
-    return nest.across_rows ? geometry.axis : nest.parallel_rank() - 1;
-  }
-
-  /// Only the first task is located by division. The indices then advance as an odometer's digits do.
-  void open_tasks() {
-    std::string rest = "begin";
-    for (int axis = last_task_axis(); axis >= 0; --axis) {
-      const std::string size = axis == 0        ? ""
-                               : is_tiled(axis) ? index_parameter("tiles", geometry.tiles())
-                                                : extent(axis);
-      const std::string digit = axis == 0 ? rest : text(rest, " % ", size);
-      is_tiled(axis) ? line("i64 first = ", digit, " * ", tile(), ';')
-                     : line("i64 i", axis, " = ", digit, ';');
-      rest += " / " + size;
-    }
-    open("for (i64 task = begin; task < end; ++task)");
-    if (geometry.tiled_axis != none)
-      line("const i64 last = least(first + tile, ", extent(geometry.tiled_axis), ");");
-  }
-
-  void close_tasks() {
-    for (int axis = last_task_axis(); axis > 0; --axis) {
-      line("if (", is_tiled(axis) ? "(first += tile)" : text("++i", axis), " < ", extent(axis),
-           ") continue;");
-      line(is_tiled(axis) ? "first" : text('i', axis), " = 0;");
-    }
-    if (last_task_axis() >= 0) line(is_tiled(0) ? "first += tile;" : "++i0;");
-    close();
-  }
-
   /// Advances an index that is declared already, by points or by whole vectors.
   template <class Body>
-  void loop(int axis, const std::string& last, bool by_vectors, bool interleaves, const Body& loop_body) {
+  void loop(int axis, const std::string& end, bool by_vectors, bool interleaves, const Body& loop_body) {
     const std::string i = text('i', axis), unit = by_vectors ? " * LANES" : "";
     if (interleaves) {
-      open("for (; ", i, " + WAYS", unit, " <= ", last, "; ", i, " += WAYS", unit,
+      open("for (; ", i, " + WAYS", unit, " <= ", end, "; ", i, " += WAYS", unit,
            by_vectors ? ", vector += WAYS)" : ")");
       interleave(axis, unit);
       loop_body();
       stop_interleaving();
       close();
     }
-    by_vectors ? open("for (; ", i, " + LANES <= ", last, "; ", i, " += LANES, ++vector)")
-               : open("for (; ", i, " < ", last, "; ++", i, ')');
+    by_vectors ? open("for (; ", i, " + LANES <= ", end, "; ", i, " += LANES, ++vector)")
+               : open("for (; ", i, " < ", end, "; ++", i, ')');
     loop_body();
     close();
   }
 
   void each_row() {
-    if (geometry.tiled_axis == none && !kernel.sums_columns()) return all_sections("LANES");
     const int axis = nest.kept_rank - 1;
-    line("i64 i", axis, is_tiled(axis) ? " = first;" : " = 0;");
-    loop(axis, is_tiled(axis) ? "last" : extent(axis), false, geometry.interleaves_rows,
+    const bool is_tiled = geometry.is_tiled(axis);
+    if (!is_tiled && !kernel.sums_columns()) return all_sections("LANES");
+    line("i64 i", axis, " = ", is_tiled ? first(axis) : "0", ';');
+    loop(axis, is_tiled ? last(axis) : extent(axis), false, geometry.interleaves_rows,
          [&] { all_sections("LANES"); });
+  }
+
+  void one_tile() {
+    if (!geometry.takes_squares) return all_sections("LANES");
+    const int across = geometry.axis, down = across - 1;
+    for (const ir::Instruction& instruction : body.instructions) {
+      if (!geometry.turns(instruction)) continue;
+      const Access& load = kernel.load_of(instruction);
+      line(vector_type(load.dtype), ' ', square_of(instruction), "[SIDE][SIDE / LANES];");
+      open();
+      line("const i64 i", down, " = ", first(down), ", i", across, " = ", first(across), ';');
+      line(call("turn_" + type(load.dtype),
+                {square_of(instruction), at(origin(instruction), load), stride(load, across),
+                 last(down) + " - " + first(down), last(across) + " - " + first(across)}),
+           ';');
+      close();
+    }
+    line("i64 i", down, " = ", first(down), ';');
+    loop(down, last(down), false, false, [&] { all_sections("LANES"); });
   }
 
   void each_vector() {
     const std::string i = text('i', geometry.axis);
     const std::string step = geometry.is_folded() ? index_parameter("step", geometry.step) : "LANES";
-    open("for (i64 ", i, " = first; ", i, " < last; ", i, " += ", step, ')');
-    const std::string points = text("least(last - ", i, ", ", step, ')');
+    open("for (i64 ", i, " = ", first(geometry.axis), "; ", i, " < ", last(geometry.axis), "; ", i,
+         " += ", step, ')');
+    const std::string points = text("least(", last(geometry.axis), " - ", i, ", ", step, ')');
     geometry.is_folded()
         ? line("const int points = ", points, ", live = points * ", extent(nest.vector_axis), ';')
         : line("const int live = ", points, ';');
@@ -182,8 +169,8 @@ class Generator : Values {
     for (const int id : section.reductions) {
       const std::string identity = splat(body[id].dtype, ir::info(body[id].op).identity);
       if (geometry.walk == Walk::tiles) {
-        line("for (i64 vector = 0; vector * LANES < last - first; ++vector) ", kept(id), " = ", identity,
-             ';');
+        line("for (i64 vector = 0; vector * LANES < ", tile(geometry.axis), "; ++vector) ", kept(id), " = ",
+             identity, ';');
       } else {
         define_as(id, identity, "");
       }
@@ -218,17 +205,18 @@ class Generator : Values {
         std::none_of(section.computed.begin(), section.computed.end(),
                      [&](int id) { return nest.value(id).per_lane; }))
       return;
-    const std::string i = text('i', geometry.axis), last = nest.across_rows ? "last" : extent(geometry.axis);
+    const std::string i = text('i', geometry.axis),
+                      end = nest.across_rows ? last(geometry.axis) : extent(geometry.axis);
     open();
-    line("i64 ", i, " = ", nest.across_rows ? "first" : "0", ", vector = 0;");
+    line("i64 ", i, " = ", nest.across_rows ? first(geometry.axis) : "0", ", vector = 0;");
     for (const int store : section.stores) open_stream(store);
-    loop(geometry.axis, last, true, waits_on_itself(section), [&] {
+    loop(geometry.axis, end, true, waits_on_itself(section), [&] {
       fetch_next_row(section);
       lanes(section, "LANES");
     });
     for (const int store : section.stores) close_stream(store);
-    open("if (", i, " < ", last, ')');
-    line("const int live = ", last, " - ", i, ';');
+    open("if (", i, " < ", end, ')');
+    line("const int live = ", end, " - ", i, ';');
     lanes(section, "live");
     close();
     close();

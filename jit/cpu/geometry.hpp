@@ -34,6 +34,9 @@ struct Geometry {
       if (can_fold()) {
         step = lanes / nest.kernel.domain[axis--];
         nest.fold_into_lanes();
+      } else if (const int other = transposed_axis(); other != none) {
+        nest.put_before_vector_axis(other);
+        takes_squares = true;
       }
       if (is_folded() || (nest.passes > 0 && extent() <= std::int64_t{4} * lanes)) walk = Walk::vectors;
     }
@@ -42,9 +45,6 @@ struct Geometry {
     constexpr std::int64_t short_row = 32;
     interleaves_rows = walk == Walk::rows && may_interleave() && nest.kept_rank > 0 &&
                        !nest.kernel.scatters() && nest.row_length() <= short_row * lanes;
-    tiled_axis = nest.across_rows                                  ? axis
-                 : interleaves_rows && !nest.kernel.sums_columns() ? nest.kept_rank - 1
-                                                                   : none;
   }
 
   /// Whether it pays to write statements out for several vectors, which takes longer to compile.
@@ -61,23 +61,43 @@ struct Geometry {
            access.layout.strides[inner - 1] == nest_.kernel.domain[inner];
   }
 
-  /// The points of `tiled_axis` in a task.
-  [[nodiscard]] std::int64_t tile() const {
+  /// Whether a load is read along the axis before the vector axis, and transposed onto the stack.
+  [[nodiscard]] bool turns(const ir::Instruction& instruction) const {
+    return takes_squares && is_transposed(instruction, axis - 1);
+  }
+
+  /// The leading axes that are divided among tasks.
+  [[nodiscard]] int task_rank() const { return nest_.across_rows ? axis + 1 : nest_.parallel_rank(); }
+
+  /// Whether a task has several points of an axis.
+  [[nodiscard]] bool is_tiled(int some_axis) const {
+    if (nest_.across_rows) return some_axis == axis || (takes_squares && some_axis == axis - 1);
+    return interleaves_rows && some_axis == nest_.kept_rank - 1 && some_axis < task_rank();
+  }
+
+  /// How many.
+  [[nodiscard]] std::int64_t tile(int some_axis) const {
     constexpr std::int64_t elements = 4096, enough_tasks = 8;
+    if (!is_tiled(some_axis)) return 1;
     if (walk == Walk::rows) return 8;
+    if (takes_squares) return std::int64_t{4} * lanes;  // SIDE in the prelude.
     if (nest_.passes == 0 || walk == Walk::vectors)
       return step * divide_up(elements / lanes, nest_.row_length());
     // Wide tiles make long runs of memory, which the processor foresees.
     const std::int64_t vectors = divide_up(extent(), lanes);
-    const std::int64_t tiles =
-        std::max(divide_up(vectors, tile_vectors), divide_up(enough_tasks, tasks_per_tile()));
+    const std::int64_t tiles = std::max(divide_up(vectors, tile_vectors),
+                                        divide_up(enough_tasks, nest_.parallel_points() / extent()));
     return lanes * std::max<std::int64_t>(divide_up(vectors, tiles), 4);
   }
 
-  [[nodiscard]] std::int64_t tiles() const { return divide_up(nest_.kernel.domain[tiled_axis], tile()); }
+  [[nodiscard]] std::int64_t tiles(int some_axis) const {
+    return divide_up(nest_.kernel.domain[some_axis], tile(some_axis));
+  }
 
   [[nodiscard]] std::int64_t tasks() const {
-    return tiled_axis == none ? nest_.parallel_points() : tasks_per_tile() * tiles();
+    std::int64_t count = 1;
+    for (int each = 0; each < task_rank(); ++each) count *= tiles(each);
+    return count;
   }
 
   /// The points of the domain, with the lanes that stay empty.
@@ -94,7 +114,8 @@ struct Geometry {
         access.layout.strides[axis] != 1 || ir::size_of(access.dtype) != lane_bytes ||
         access.layout.footprint(nest_.kernel.domain) != nest_.kernel.domain.elements())
       return false;
-    return traffic() >= cache_bytes && (fills_lines(access) || extent() * lane_bytes >= long_run);
+    return traffic() >= cache_bytes &&
+           (fills_lines(access) || (!takes_squares && extent() * lane_bytes >= long_run));
   }
 
   /// Whether each run along `axis` begins at a cache line. A plan's own buffers all do.
@@ -108,8 +129,9 @@ struct Geometry {
   int lanes, lane_bytes;
   int axis;  ///< That the innermost loop steps along.
   Walk walk;
-  std::int64_t step;      ///< From one vector to the next.
-  int tiled_axis = none;  ///< The last axis that is divided among tasks, if a task has several of its points.
+  std::int64_t step;  ///< From one vector to the next.
+  bool takes_squares =
+      false;  ///< Whether tasks are squares, since some memory runs along the axis before `axis`.
   bool interleaves_rows = false;  ///< Whether neighbouring rows go through their passes in step.
 
  private:
@@ -120,8 +142,27 @@ struct Geometry {
     return extent() * (is_folded() ? nest_.kernel.domain[nest_.vector_axis] : 1);
   }
 
-  [[nodiscard]] std::int64_t tasks_per_tile() const {
-    return Shape(nest_.kernel.domain.part(0, tiled_axis)).elements();
+  [[nodiscard]] bool runs_along(const Access& access, int other) const {
+    const ir::Ints& strides = access.layout.strides;
+    return access.kind == Access::Kind::memory && strides[other] == 1 && strides[axis] > 1;
+  }
+
+  [[nodiscard]] bool is_transposed(const ir::Instruction& instruction, int other) const {
+    return instruction.is<ir::Input>() && ir::is_floating(instruction.dtype) &&
+           ir::size_of(instruction.dtype) == lane_bytes &&
+           runs_along(nest_.kernel.load_of(instruction), other);
+  }
+
+  /// Another axis along which memory is contiguous, or `none`.
+  [[nodiscard]] int transposed_axis() const {
+    const Kernel& kernel = nest_.kernel;
+    if (nest_.passes > 0 || kernel.scatters() || 2 * extent() < lanes) return none;
+    for (int other = axis - 1; other >= 0; --other) {
+      if (2 * kernel.domain[other] >= lanes &&
+          kernel.any_access([&](const Access& access) { return runs_along(access, other); }))
+        return other;
+    }
+    return none;
   }
 
   [[nodiscard]] std::int64_t traffic() const {

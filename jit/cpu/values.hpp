@@ -60,6 +60,8 @@ class Values : protected Writer {
     return apart == "0" ? place : text(place, " + way", ways_->step, apart == "1" ? "" : " * " + apart);
   }
 
+  static std::string square_of(const ir::Instruction& load) { return text("square", load.slot); }
+
   /// A run of stores begins at the current point.
   void open_stream(int store) {
     if (!streams_shifted(store)) return;
@@ -145,6 +147,9 @@ class Values : protected Writer {
 
   std::string read(const ir::Instruction& instruction, const std::string& live) {
     const Access& load = kernel.load_of(instruction);
+    if (const int down = geometry.axis - 1; geometry.turns(instruction))
+      return text(square_of(instruction), "[i", down, " - first", down,
+                  ways_ ? "][vector + way]" : "][vector]");
     const std::string element = type(load.dtype), base = origin(instruction);
     std::string place = at(base, load);
     if (load.kind != Access::Kind::memory) {

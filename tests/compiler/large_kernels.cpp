@@ -62,6 +62,15 @@ TEST_SUITE("large-kernels") {
     }
   }
 
+  TEST_CASE_TEMPLATE("transposed operands are read in squares", T, float, double) {
+    check_against_reference(
+        [] {
+          const Tensor<T> x = noise<T>({83, 3, 135}), y = noise<T>({135, 3, 83}, 2);
+          return std::vector<Tensor<T>>{exp(x) * permute(y, {2, 1, 0})};
+        },
+        1e-6);
+  }
+
   TEST_CASE("narrow and wide columns are reduced, and read again") {
     for (const Shape& shape : {Shape{2, 811, 21}, {1, 31, 1101}}) {
       check_against_reference([&] { return std::vector<Tensor<>>{softmax(noise(shape), 1)}; }, 1e-6);

@@ -36,6 +36,19 @@ INLINE i64 greatest(i64 a, i64 b) { return a > b ? a : b; })"},
 INLINE void transpose_$T($Tv square[LANES]) {
   SWAP_RUNS(square, 8) SWAP_RUNS(square, 4) SWAP_RUNS(square, 2) SWAP_RUNS(square, 1)
 })"},
+    {"SIDE", untyped, "#define SIDE (4 * LANES)"},
+    {"turn_$T", floats, R"(
+// Copies a matrix whose columns are contiguous, and `spacing` apart. Columns past the last repeat it.
+static void turn_$T($Tv to[SIDE][SIDE / LANES], const $T* from, i64 spacing, i64 rows, i64 columns) {
+  for (i64 j = 0; j < columns; j += LANES) {
+    for (i64 i = 0; i < rows; i += LANES) {
+      $Tv square[LANES];
+      UNROLLED(k, LANES) square[k] = load_tail_$T(from + least(j + k, columns - 1) * spacing + i, least(rows - i, LANES));
+      transpose_$T(square);
+      UNROLLED(k, LANES) to[i + k][j / LANES] = square[k];
+    }
+  }
+})"},
     {"ADD_RUNS", untyped, R"(
 #define ADD_RUNS(to, from, size) \
   UNROLLED(i, size) if (size < LANES) { \
