@@ -161,7 +161,8 @@ class Executable {
         kernel += step.call ? 0 : 1;
         continue;
       }
-      cpu::guard_arena(device_.backend, plan_, step, bindings_);
+      // MPI works on temporaries during any step.
+      if (deeds_.empty()) cpu::guard_arena(device_.backend, plan_, step, bindings_);
       if (const jit::Transfer* transfer = jit::transfer_in(step.call)) {
         if (!device_.is_stand_in) job->issue(*transfer, device_.backend, words);
         continue;

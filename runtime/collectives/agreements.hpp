@@ -20,11 +20,15 @@ struct Agreement {
 
 inline Key ask_for_largest(const Key& own) {
   const auto lock = lock_devices();
+  // After a bad index a rank's parameters stand still until it reads a value, which only rank 0 may ever do.
+  // This runs once a step, so it looks now and then.
+  constexpr int steps_between_looks = 64;
+  if (++current_job().agreements % steps_between_looks == 0) state_of(the_default_device).report_fault();
   const std::string word(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(Key::value_type));
   Key largest = own, theirs = own;
   const std::string deed =
       ir::text("is about to exchange ", own.size(), own.size() == 1 ? " tensor" : " tensors");
-  for (const std::string& answer : current_job().exchange(deed, word)) {
+  for (const std::string& answer : job->exchange(deed, word)) {
     answer.copy(reinterpret_cast<char*>(theirs.data()), word.size());
     for (std::size_t i = 0; i < own.size(); ++i) largest[i] = std::max(largest[i], theirs[i]);
   }

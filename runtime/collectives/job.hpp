@@ -45,6 +45,7 @@ class Job {
 
   const Membership member;
   Traffic traffic;
+  std::int64_t agreements = 0;
 
   std::vector<std::string> exchange(const std::string& deed, const std::string& word = "") {
     if (!failure_.empty()) throw DistributedError(failure_);

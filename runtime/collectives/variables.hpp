@@ -30,7 +30,7 @@ SINTER_DEFINITION void replicate(const std::vector<std::string>& names,
   if (member.is_confined && default_device() == Device::cpu()) {
     ir::warn_once(
         "binding",
-        "mpirun has bound the ranks to less than half of this host's cores. To use all, pass it --bind-to "
+        "mpirun has bound the ranks to at most half of this host's cores. To use all, pass it --bind-to "
         "none; to silence this, set SINTER_THREADS.");
   }
   Values values;

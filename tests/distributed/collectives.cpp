@@ -38,6 +38,7 @@ TEST_CASE_FIXTURE(ThreeRanks, "collectives take every type, and empty tensors") 
   check_collectives_of<std::uint8_t>();
   check_collectives_of<std::int32_t>();
   check_collectives_of<std::int64_t>();
+  check_equal(all_reduce(cast<bfloat16>(own_square<float>())), {30, 33, 36, 39});
   check_equal(all_reduce(tensor<bool>({rank == 1, false}), ReduceOp::max), {1, 0});
   CHECK(all_gather(zeros({0, 2})).shape() == Shape{3, 0, 2});
   barrier();

@@ -90,6 +90,20 @@ TEST_CASE_FIXTURE(ThreeRanks, "of a table that every rank has, only the rows tha
   check_same_on_all_ranks<float>(table.weight);
 }
 
+TEST_CASE_FIXTURE(ThreeRanks, "a bad index stops the job though its rank reads nothing") {
+  nn::Embedding<> table;
+  table.weight = Parameter<>(tensor(first_table(), {table_rows, row_size}));
+  distributed::synchronize(table);
+  const auto step = compile([&](const Tensor<std::int64_t>& own) {
+    return distributed::value_and_grad(table, own.size(), [&] { return mean(square(table(own))); }).first;
+  });
+  const auto train_blindly = [&] {
+    for (int i = 0; i < 100; ++i) step(tensor(Words{5, rank == 1 ? table_rows : 7}));
+  };
+  rank == 1 ? check_throws<IndexError>(train_blindly, {"index 1000"})
+            : check_throws<DistributedError>(train_blindly, {"rank 1 has ended its session"});
+}
+
 TEST_CASE("only a row's owner updates it, and the checkpoint resumes under any number of ranks") {
   const testing::Scratch folder;  // Each rank has its own, as if on its own host.
   const auto path = folder / "table.safetensors";

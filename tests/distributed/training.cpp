@@ -44,8 +44,7 @@ struct Layers {
   }
 };
 
-TEST_CASE_FIXTURE(ThreeRanks,
-                  "buckets leave during the backward pass, and train the model that one process would") {
+TEST_CASE_FIXTURE(ThreeRanks, "ranks train the model that one process would") {
   Layers model;
   distributed::synchronize(model);
   Layers alone = clone(model);
@@ -63,12 +62,9 @@ TEST_CASE_FIXTURE(ThreeRanks,
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::sin(static_cast<float>(i * i));
   const Tensor<> batch = tensor(values, {7, 4});
   for (int i = 0; i < 7; ++i) {  // Enough for a GPU to replay.
-    const runtime::Traffic before = runtime::traffic();
+    const std::int64_t before = distributed::bytes_exchanged();
     const Tensor<> loss = i == 0 ? step(batch) : compiled(batch);
-    CHECK(runtime::traffic().bytes - before.bytes == 8 + 4 * (1 + parameter_count(model)));
-    // The two products of each layer but the last, at the least.
-    if (i < 2 && default_device() != Device::reference())
-      CHECK(runtime::traffic().overlapped_steps - before.overlapped_steps >= 4);
+    CHECK(distributed::bytes_exchanged() - before == 8 + 4 * (1 + parameter_count(model)));
 
     const auto [lone_loss, grads] = value_and_grad(alone, [&] { return alone.loss(batch); });
     lone_optimizer.step(grads);
@@ -76,6 +72,28 @@ TEST_CASE_FIXTURE(ThreeRanks,
   }
   check_close(model.first.weight, numbers(alone.first.weight));
   check_same_on_all_ranks<float>(model.first.weight);
+}
+
+TEST_CASE_FIXTURE(ThreeRanks, "buckets leave during the backward pass" *
+                                  doctest::skip(jit::system::environment("SINTER_DEVICE") == "reference")) {
+  std::vector<Parameter<>> weights(6);
+  for (Parameter<>& weight : weights) weight = Parameter(tensor(std::vector<float>(16, 0.25), {4, 4}));
+  distributed::synchronize(weights);
+  const auto slopes = [&](const Tensor<>& x) {
+    const auto [loss, grads] = value_and_grad(weights, [&] {
+      Tensor<> y = x;
+      for (const Parameter<>& weight : weights) y = matmul(y, weight);
+      return sum(y * x);
+    });
+    return distributed::all_reduce(grads)[weights[0]];
+  };
+  const Tensor<> x = tensor(std::vector<float>(8, 1), {2, 4});
+  for (const bool compiles : {false, true}) {
+    const std::int64_t before = runtime::traffic().overlapped_steps;
+    check_equal(compiles ? compile(slopes)(x) : slopes(x), Numbers(16, 3 * 2));
+    // Each weight fills a bucket. Once the last layer's has left, the other five have nine products to do.
+    CHECK(runtime::traffic().overlapped_steps - before >= 9);
+  }
 }
 
 TEST_CASE_FIXTURE(ThreeRanks, "computed state follows rank 0's") {

@@ -52,8 +52,8 @@ Tensor<T> all_gather(const X& x) {
   return Tensor<T>(runtime::communicate(x.handle(), {ir::Collective::Kind::all_gather}));
 }
 
-/// Returns when every rank has called it, and has finished the work that it had queued. Inside `compile`, no
-/// rank's call of the function ends before every rank's has begun.
+/// Returns when every rank has called it. Inside `compile`, no rank gets the function's results before every
+/// rank has called the function.
 inline void barrier() { runtime::barrier(); }
 
 }  // namespace sinter::distributed

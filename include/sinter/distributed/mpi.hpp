@@ -123,7 +123,7 @@ inline runtime::Membership take_place(MPI_Comm ranks) {
   jit::system::host_share.ranks = neighbours;
   jit::system::host_share.cores = std::max(share, 1);
   member.is_crowded = share == 0;
-  member.is_confined = member.local_rank == 0 && 2L * CPU_COUNT(&used) < ::sysconf(_SC_NPROCESSORS_ONLN) &&
+  member.is_confined = member.local_rank == 0 && 2L * CPU_COUNT(&used) <= ::sysconf(_SC_NPROCESSORS_ONLN) &&
                        !jit::system::environment("OMPI_MCA_orte_bound_at_launch").empty() &&
                        jit::system::environment("SINTER_THREADS").empty();
   return member;
