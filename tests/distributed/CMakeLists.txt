@@ -24,6 +24,7 @@ set_tests_properties(distributed.jobs.cpu PROPERTIES LABELS cpu ENVIRONMENT SINT
 
 sinter_add_cuda_test(NAME distributed.ranks.cuda COMMAND ${on_three_ranks})
 sinter_add_cuda_test(NAME distributed.jobs.cuda COMMAND test-distributed --test-suite=gpus)
+sinter_label_slow(distributed.ranks.cpu distributed.ranks.cuda distributed.jobs.cpu)
 set(cuda_tests distributed.ranks.cuda distributed.jobs.cuda)
 set_property(TEST ${cuda_tests} APPEND PROPERTY ENVIRONMENT SINTER_SIM=devices=3)
 if(NOT SINTER_TEST_CUDA STREQUAL absent AND NOT (SINTER_TEST_CUDA STREQUAL simulator AND SINTER_SIM_NCCL_INCLUDE))

@@ -57,6 +57,11 @@ TEST_CASE_FIXTURE(ThreeRanks, "ranks train the model that one process would") {
     return loss;
   };
   const auto compiled = compile(step);
+  const auto lone_step = compile([&](const Tensor<>& batch) {
+    const auto [loss, grads] = value_and_grad(alone, [&] { return alone.loss(batch); });
+    lone_optimizer.step(grads);
+    return loss;
+  });
 
   std::vector<float> values(28);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::sin(static_cast<float>(i * i));
@@ -65,10 +70,7 @@ TEST_CASE_FIXTURE(ThreeRanks, "ranks train the model that one process would") {
     const std::int64_t before = distributed::bytes_exchanged();
     const Tensor<> loss = i == 0 ? step(batch) : compiled(batch);
     CHECK(distributed::bytes_exchanged() - before == 8 + 4 * (1 + parameter_count(model)));
-
-    const auto [lone_loss, grads] = value_and_grad(alone, [&] { return alone.loss(batch); });
-    lone_optimizer.step(grads);
-    check_close(loss, numbers(lone_loss));
+    check_close(loss, numbers(lone_step(batch)));
   }
   check_close(model.first.weight, numbers(alone.first.weight));
   check_same_on_all_ranks<float>(model.first.weight);
