@@ -80,6 +80,19 @@ Prepared masked_softmax(const Shape& scores) {
   return both_passes(forward, {scores}, {scores});
 }
 
+/// Causal, on one projection of shape (batch, length, 3, heads, features).
+Prepared attention(const Shape& projection) {
+  const auto forward = [](const Tensors& x) {
+    const Tensors parts = unstack(permute(x[0], {2, 0, 3, 1, 4}));
+    return Tensors{
+        permute(scaled_dot_product_attention(parts[0], parts[1], parts[2], {.causal = true}), {0, 2, 1, 3})};
+  };
+  const Shape output{projection[0], projection[1], projection[3], projection[4]};
+  Prepared prepared = both_passes(forward, {projection}, {output});
+  prepared.multiply_adds = 3 * output.elements() * output[1];  // Six products, each half hidden.
+  return prepared;
+}
+
 Prepared lstm_gates(const Shape& state) {
   const auto forward = [width = state[1]](const Tensors& x) {
     const auto gate = [&](int i) { return slice(x[0], 1, width * i, width * (i + 1)); };
@@ -203,6 +216,8 @@ std::vector<Workload> kernel_workloads() {
           {"mish", on(mish, {4096, 1024})},
           {"gated_rms", on(gated_rms, {4096, 768})},
           {"cosine", on(cosine, {8192, 384})},
+          {"attention", on(attention, {16, 128, 3, 4, 32})},
+          {"attention_long", on(attention, {2, 1024, 3, 8, 64})},
           {"bias_gelu_odd", on(bias_gelu, {4093, 1021})},
           {"softmax_xent_odd", on(softmax_xent, {509, 10007})},
           {"layernorm_residual_odd", on(layernorm_residual, {4093, 769})},

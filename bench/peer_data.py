@@ -17,7 +17,7 @@ KERNELS = (
     "bias_gelu", "softmax_xent", "layernorm_residual", "masked_softmax",
     "lstm_gates", "adam", "broadcast_reduce", "sigmoid_chain", "mish", "gated_rms", "cosine",
     "bias_gelu_odd", "softmax_xent_odd", "layernorm_residual_odd", "masked_softmax_odd",
-    "broadcast_reduce_odd",
+    "broadcast_reduce_odd", "attention", "attention_long",
 )  # fmt: skip
 # Forward only, on 4M elements: the memory ceiling, and softmax at these row widths.
 BANDWIDTH = ("copy", *(f"softmax_{width}" for width in (8, 33, 128, 1024, 1025, 8192, 32768, 131072)))
@@ -111,6 +111,10 @@ def kernel_data(name: str, scale: int) -> KernelData:
         case "cosine":
             rows = (2 * height, 384)
             return KernelData(bell(rows, rows), bell(rows[:1]))
+        case "attention" | "attention_long":
+            batch, length, heads, features = (16, 128, 4, 32) if name == "attention" else (2, 1024, 8, 64)
+            rows = (batch * scale, length)
+            return KernelData(bell((*rows, 3, heads, features)), bell((*rows, heads, features)))
     raise ValueError(name)
 
 

@@ -111,7 +111,13 @@ def kernel(name: str, scale: int) -> Step:
             x = jax.nn.sigmoid(x)
         return [x.sum()]
 
+    def attention(x: Tensor) -> list[Tensor]:
+        q, k, v = x.transpose(2, 0, 3, 1, 4)
+        return [(causal_softmax(q @ k.mT * q.shape[-1] ** -0.5) @ v).swapaxes(1, 2)]
+
     forwards: Functions = {
+        "attention": attention,
+        "attention_long": attention,
         "bias_gelu": lambda x, b: [jax.nn.gelu(x + b, approximate=True)],
         "softmax_xent": lambda logits, labels: [xent(logits, labels)],
         "layernorm_residual": lambda x, r, g, b: [normalize(x + r, g, b, (1,))[0]],

@@ -114,7 +114,13 @@ def kernel(name: str, compiled: bool, scale: int) -> Step:
             x = x.sigmoid()
         return (x.sum(),)
 
+    def attention(x: Tensor) -> tuple[Tensor]:
+        q, k, v = x.permute(2, 0, 3, 1, 4)
+        return (F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2),)
+
     forwards: Functions = {
+        "attention": attention,
+        "attention_long": attention,
         "bias_gelu": lambda x, b: (F.gelu(x + b, approximate="tanh"),),
         "softmax_xent": softmax_xent,
         "layernorm_residual": lambda x, r, g, b: (F.layer_norm(x + r, g.shape, g, b),),

@@ -49,8 +49,9 @@ inline std::vector<Argument> kernel_arguments(const Attention& attention,
 /// The settings that kernels are compiled for.
 inline std::string attention_constants(const Attention& attention) {
   constexpr const char* maskings[] = {"NO_MASK", "FLAGS", "TERMS"};
-  return ir::text(attention_parts, "#define FEATURES ", attention.features, "\n#define OUTPUTS ",
-                  attention.outputs, "\n#define IS_CAUSAL ", int{attention.is_causal}, "\n#define MASKING ",
+  return ir::text(attention_parts, "#define PARTS ", attention.strides.size(), "\n#define FEATURES ",
+                  attention.features, "\n#define OUTPUTS ", attention.outputs, "\n#define IS_CAUSAL ",
+                  int{attention.is_causal}, "\n#define MASKING ",
                   maskings[static_cast<int>(attention.masking)], "\n#define DROPS ", int{attention.drops},
                   '\n');
 }

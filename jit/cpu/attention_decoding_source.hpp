@@ -11,7 +11,7 @@ inline constexpr std::string_view decoding = R"(
 void attention(const word* arguments, i64 begin, i64 end) {
   Head head = {-1};
   for (i64 task = begin; task < end; ++task) {
-    seek(&head, arguments, task / arguments[0].i64, STATISTICS + 1);
+    seek(&head, arguments, task / arguments[0].i64);
     const i64 query = task % head.queries, seen = IS_CAUSAL ? least(head.keys, query + 1) : head.keys;
     $Tv own[VECTORS_IN(FEATURES)], sums[VECTORS_IN(OUTPUTS)], peak = splat_$T(HIDDEN), total = splat_$T(0);
     UNROLLED(v, VECTORS_IN(FEATURES)) own[v] = load_part(row_of(&head, QUERY, query), v, FEATURES) * head.scale;

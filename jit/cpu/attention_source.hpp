@@ -14,22 +14,22 @@ inline constexpr std::string_view heads = R"(
 #define VECTORS_IN(count) (((count) + LANES - 1) / LANES)
 
 typedef struct { $T* at; i64 down, across; } Matrix;
-typedef struct { i64 number, queries, keys; $T scale, probability; Matrix parts[VALUE_GRADIENT + 1]; } Head;
+typedef struct { i64 number, queries, keys; $T scale, probability; Matrix parts[PARTS]; } Head;
 
-// Points `head` at the matrices of head `number`, for the first `parts` parts.
-static void seek(Head* head, const word* arguments, i64 number, int parts) {
+// Points `head` at the matrices of head `number`.
+static void seek(Head* head, const word* arguments, i64 number) {
   if (head->number == number) return;
   const i64 rank = arguments[3].i64;
   const word* first = arguments + 4 + rank;
   head->number = number, head->queries = arguments[0].i64, head->keys = arguments[1].i64;
   head->scale = first[SCALE * (rank + 3)].$T, head->probability = first[PROBABILITY * (rank + 3)].$T;
-  for (int part = 0; part < parts; ++part) {
+  for (int part = 0; part < PARTS; ++part) {
     const word* own = first + part * (rank + 3);
     head->parts[part] = (Matrix){own[0].pointer, own[rank + 1].i64, own[rank + 2].i64};
   }
   for (i64 axis = rank - 1; axis >= 0; number /= arguments[4 + axis--].i64) {
     const i64 index = number % arguments[4 + axis].i64;
-    for (int part = 0; part < parts; ++part) {
+    for (int part = 0; part < PARTS; ++part) {
       const i64 bytes = part == SEEDS ? 8 : part == MASK && MASKING == FLAGS ? 1 : sizeof($T);
       const i64 distance = index * first[part * (rank + 3) + 1 + axis].i64 * bytes;
       if (distance != 0) head->parts[part].at = ($T*)((u8*)head->parts[part].at + distance);
@@ -75,23 +75,48 @@ inline constexpr std::string_view tiles = R"(
 #define OUTPUT_VECTORS VECTORS_IN(OUTPUTS)
 
 typedef $Tv Column[VECTORS];  // One number for each query of a block.
-typedef struct { const Head* head; i64 first; int count; } Block;
+typedef struct { Head head; i64 row, rows; } Ahead;  // The next head, and how much of it has been asked for.
+typedef struct { const Head* head; Ahead* ahead; i64 first; int count; } Block;
+
+// A short head is done before the processor has learnt its strides. So the products of the one before it ask
+// for its rows, a few at a time.
+INLINE void look_ahead(Ahead* ahead, const word* arguments, i64 number) {
+  if (ahead->head.number == number) return;
+  seek(&ahead->head, arguments, number);
+  const i64 longest = greatest(ahead->head.queries, ahead->head.keys);
+  ahead->row = 0;
+  ahead->rows = longest * (FEATURES + OUTPUTS) <= 1 << 16 ? least(ahead->head.queries, ahead->head.keys) : 0;
+}
+
+INLINE void fetch(Ahead* ahead) {
+  for (int turn = 0; turn < (PARTS > OUTPUT_GRADIENT ? 1 : 2) && ahead->row < ahead->rows; ++turn, ++ahead->row) {
+    UNROLLED(part, PARTS) {
+      if (part > VALUE && (part < OUTPUT || part == STATISTICS)) continue;
+      for (int e = 0; e < least(FEATURES, OUTPUTS); e += 64 / sizeof($T))
+        __builtin_prefetch(row_of(&ahead->head, part, ahead->row) + e, 0, 2);
+    }
+  }
+}
 
 // result = a b, or result += a b, for a of `height` by `depth` and b of `depth` by `width`. The rows of b are
-// whole vectors. A tile that overhangs repeats the last row or vector, and does not store it.
+// whole vectors, and row i of a starts with i + `skew` zeros. A tile that overhangs repeats the last row or
+// vector, and does not store it.
 INLINE void multiply($T* result, i64 result_down, const int adds, Matrix a, const $Tv* b, i64 height, i64 depth,
-                     const int width) {
+                     const int width, const int is_skewed, i64 skew, Ahead* ahead) {
+  const int vectors = width > LANES ? 2 : 1;
   for (i64 row = 0; row < height; row += ROWS) {
+    fetch(ahead);
+    const i64 start = is_skewed ? greatest(row + skew, 0) : 0;
     const $T* rows[ROWS];
     UNROLLED(r, ROWS) rows[r] = a.at + least(row + r, height - 1) * a.down;
     for (int column = 0; column < width; column += 2 * LANES) {
       const int count = width % (2 * LANES) == 0 ? 2 * LANES : least(width - column, 2 * LANES);
-      const $Tv* next = b + column / LANES;
+      const $Tv* next = b + start * VECTORS_IN(width) + column / LANES;
       $Tv sums[ROWS][2];
       UNROLLED(r, ROWS) UNROLLED(v, 2) sums[r][v] = splat_$T(0);
-      for (i64 i = 0, at = 0; i < depth; ++i, at += a.across, next += VECTORS_IN(width)) {
+      for (i64 i = start, at = start * a.across; i < depth; ++i, at += a.across, next += VECTORS_IN(width)) {
         const $Tv pair[2] = {next[0], next[count > LANES]};
-        UNROLLED(r, ROWS) UNROLLED(v, width > LANES ? 2 : 1) sums[r][v] = fma_$T(splat_$T(rows[r][at]), pair[v], sums[r][v]);
+        UNROLLED(r, ROWS) UNROLLED(v, vectors) sums[r][v] = fma_$T(splat_$T(rows[r][at]), pair[v], sums[r][v]);
       }
       $T* place = result + row * result_down + column;
       UNROLLED(r, ROWS) {
@@ -104,17 +129,17 @@ INLINE void multiply($T* result, i64 result_down, const int adds, Matrix a, cons
 }
 
 // For each of `keys` rows of a part: its dot product with each query's column.
-static __attribute__((noinline)) void pair_up(Column* pairs, const Head* head, int part, i64 key, int keys,
+static __attribute__((noinline)) void pair_up(Column* pairs, Block block, int part, i64 key, int keys,
                                               const Column* columns, int depth) {
-  const Matrix rows = {row_of(head, part, key), head->parts[part].down, 1};
-  multiply(($T*)pairs, QUERIES, 0, rows, *columns, keys, depth, QUERIES);
+  const Matrix rows = {row_of(block.head, part, key), block.head->parts[part].down, 1};
+  multiply(($T*)pairs, QUERIES, 0, rows, *columns, keys, depth, QUERIES, 0, 0, block.ahead);
 }
 
 // Adds those rows, weighted, to each query's column.
-static __attribute__((noinline)) void mix(Column* columns, const Head* head, int part, i64 key, int keys,
+static __attribute__((noinline)) void mix(Column* columns, Block block, int part, i64 key, int keys,
                                           const Column* weights, int width) {
-  const Matrix turned = {row_of(head, part, key), 1, head->parts[part].down};
-  multiply(($T*)columns, QUERIES, 1, turned, *weights, width, keys, QUERIES);
+  const Matrix turned = {row_of(block.head, part, key), 1, block.head->parts[part].down};
+  multiply(($T*)columns, QUERIES, 1, turned, *weights, width, keys, QUERIES, 0, 0, block.ahead);
 }
 
 // `from` has `height` vectors' worth of rows, of `width` vectors each.
@@ -145,9 +170,9 @@ INLINE void write_block($Tv* rows, const Column* columns, Block block, int part,
 }
 
 // Blocks come from both ends in turn, since under a causal mask the later ones have more to do.
-INLINE Block block_at(const Head* head, i64 place, i64 blocks) {
+INLINE Block block_at(const Head* head, Ahead* ahead, i64 place, i64 blocks) {
   const i64 first = (place % 2 ? blocks - 1 - place / 2 : place / 2) * QUERIES;
-  return (Block){head, first, least(head->queries - first, QUERIES)};
+  return (Block){head, ahead, first, least(head->queries - first, QUERIES)};
 }
 
 INLINE i64 keys_seen_by(Block block) {
@@ -168,7 +193,7 @@ INLINE int score(Column* scores, Block block, const Column* queries, i64 key, in
     if (!any_lane(shown)) return 0;
     turn(*terms, *rows, VECTORS, KEYS / LANES);
   }
-  pair_up(scores, block.head, KEY, key, keys, queries, FEATURES);
+  pair_up(scores, block, KEY, key, keys, queries, FEATURES);
   for (int k = 0; MASKING != NO_MASK && k < keys; ++k) for (int v = 0; v < VECTORS; ++v)
     scores[k][v] = select_$T((i$Bv)(terms[k][v] == HIDDEN), terms[k][v], scores[k][v] + terms[k][v]);
   for (i64 k = greatest(block.first + 1 - key, 0); IS_CAUSAL && k < keys; ++k) for (int v = 0; v < VECTORS; ++v)
@@ -191,11 +216,13 @@ inline constexpr std::string_view forward = R"(
 void attention(const word* arguments, i64 begin, i64 end) {
   const i64 blocks = (arguments[0].i64 + QUERIES - 1) / QUERIES;
   Head head = {-1};
+  Ahead ahead = {{-1}};
   $Tv rows[QUERIES * VECTORS_IN(FEATURES > OUTPUTS ? FEATURES : OUTPUTS)];
   Column queries[FEATURE_VECTORS * LANES], sums[OUTPUT_VECTORS * LANES], scores[KEYS], peaks, totals, factors;
   for (i64 task = begin; task < end; ++task) {
-    seek(&head, arguments, task / blocks, STATISTICS + 1);
-    const Block block = block_at(&head, task % blocks, blocks);
+    seek(&head, arguments, task / blocks);
+    look_ahead(&ahead, arguments, head.number + 1);
+    const Block block = block_at(&head, &ahead, task % blocks, blocks);
     read_block(rows, queries, block, QUERY, FEATURES, head.scale);
     for (int v = 0; v < VECTORS; ++v) peaks[v] = splat_$T(HIDDEN), totals[v] = splat_$T(0);
     __builtin_memset(sums, 0, sizeof sums);
@@ -219,7 +246,7 @@ void attention(const word* arguments, i64 begin, i64 end) {
         }
       }
       for (int e = 0; key > 0 && e < OUTPUTS; ++e) UNROLLED(v, VECTORS) sums[e][v] *= factors[v];
-      mix(sums, &head, VALUE, key, keys, scores, OUTPUTS);
+      mix(sums, block, VALUE, key, keys, scores, OUTPUTS);
     }
 
     for (int v = 0; v * LANES < block.count; ++v)
@@ -232,8 +259,10 @@ void attention(const word* arguments, i64 begin, i64 end) {
 /// The weights are made again from the scores and the statistics. One thread adds up a key's gradient.
 inline constexpr std::string_view backward = R"(
 // Adds a block's rows, weighted, to each of `keys` rows of a part.
-INLINE void spread(Matrix to, i64 key, int keys, const Column* weights, const $Tv* rows, int queries, const int width) {
-  multiply(to.at + key * to.down, to.down, 1, (Matrix){($T*)weights, QUERIES, 1}, rows, keys, queries, width);
+static __attribute__((noinline)) void spread(Matrix to, Block block, i64 key, int keys, const Column* weights,
+                                             const $Tv* rows, int width) {
+  multiply(to.at + key * to.down, to.down, 1, (Matrix){($T*)weights, QUERIES, 1}, rows, keys, block.count, width,
+           IS_CAUSAL, key - block.first, block.ahead);
 }
 
 INLINE Matrix cleared(const Head* head, int part, i64 offset, const int width) {
@@ -249,17 +278,19 @@ void attention_gradients(const word* arguments, i64 begin, i64 end) {
   i64 all_keys = arguments[1].i64;
   for (i64 axis = 0; axis < arguments[3].i64; ++axis) all_keys *= arguments[4 + axis].i64;
   Head head = {-1};
+  Ahead ahead = {{-1}};
   $Tv query_rows[QUERIES * FEATURE_VECTORS], upstream_rows[QUERIES * OUTPUT_VECTORS];
   Column queries[FEATURE_VECTORS * LANES], upstream[OUTPUT_VECTORS * LANES], sums[FEATURE_VECTORS * LANES];
   Column weights[KEYS], slopes[KEYS], baselines, shifts, corrections, scales;
   for (i64 task = begin; task < end; ++task) {
-    seek(&head, arguments, task / shares, VALUE_GRADIENT + 1);
+    seek(&head, arguments, task / shares);
+    look_ahead(&ahead, arguments, head.number + 1);
     const i64 share = task % shares;
     const Matrix key_sums = cleared(&head, KEY_GRADIENT, share * all_keys * FEATURES, FEATURES);
     const Matrix value_sums = cleared(&head, VALUE_GRADIENT, share * all_keys * OUTPUTS, OUTPUTS);
 
     for (i64 place = blocks * share / shares; place < blocks * (share + 1) / shares; ++place) {
-      const Block block = block_at(&head, place, blocks);
+      const Block block = block_at(&head, &ahead, place, blocks);
       read_block(query_rows, queries, block, QUERY, FEATURES, head.scale);
       read_block(upstream_rows, upstream, block, OUTPUT_GRADIENT, OUTPUTS, 1);
       __builtin_memset(sums, 0, sizeof sums);
@@ -280,7 +311,7 @@ void attention_gradients(const word* arguments, i64 begin, i64 end) {
       for (i64 key = 0; key < keys_seen_by(block); key += KEYS) {
         const int keys = least(keys_seen_by(block) - key, KEYS);
         if (!score(weights, block, queries, key, keys)) continue;
-        pair_up(slopes, &head, VALUE, key, keys, upstream, OUTPUTS);
+        pair_up(slopes, block, VALUE, key, keys, upstream, OUTPUTS);
         for (int v = 0; v < VECTORS; ++v) for (int k = 0; k < keys; ++k) {
           const $Tv shifted = weights[k][v] - shifts[v];
           const $Tv softmax = exp_$T(MASKING == TERMS ? shifted - corrections[v] : shifted);
@@ -288,9 +319,9 @@ void attention_gradients(const word* arguments, i64 begin, i64 end) {
           slopes[k][v] = DROPS ? weights[k][v] * slopes[k][v] - softmax * baselines[v]
                                : softmax * (slopes[k][v] - baselines[v]);
         }
-        spread(value_sums, key, keys, weights, upstream_rows, block.count, OUTPUTS);
-        spread(key_sums, key, keys, slopes, query_rows, block.count, FEATURES);
-        mix(sums, &head, KEY, key, keys, slopes, FEATURES);
+        spread(value_sums, block, key, keys, weights, upstream_rows, OUTPUTS);
+        spread(key_sums, block, key, keys, slopes, query_rows, FEATURES);
+        mix(sums, block, KEY, key, keys, slopes, FEATURES);
       }
       write_block(query_rows, sums, block, QUERY_GRADIENT, FEATURES, scales);
     }

@@ -27,7 +27,7 @@ inline std::vector<Step> attention_steps(const Attention& attention, const std::
     const std::string code = ir::text(
         attention_constants(attention), "using Stored = ", ir::short_name_of(attention.dtype),
         ";\nusing T = ", ir::short_name_of(computed), ";\nconstexpr int rank = ", attention.batch.size(),
-        ", part_count = ", attention.strides.size(), ", rows = ", rows, ";\n", attention_source::tiles, body);
+        ", rows = ", rows, ";\n", attention_source::tiles, body);
     const std::int64_t blocks = (length + side * rows - 1) / (side * rows);
     return Step{
         std::nullopt,

@@ -18,7 +18,7 @@ struct Part {
   union { void* address; T number; };
   i64 strides[rank], down, across;
 };
-struct Arguments { i64 queries, keys, shares, axes, extents[rank]; Part parts[part_count]; };
+struct Arguments { i64 queries, keys, shares, axes, extents[rank]; Part parts[PARTS]; };
 struct Tiles { alignas(16) T left[owned][pitch], right[others][pitch]; };
 
 template <class Element>

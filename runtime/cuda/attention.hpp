@@ -13,6 +13,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -37,7 +38,7 @@ class Attender {
           "cudnn attention",
           ir::text("attention will be slower, because cuDNN cannot run it: ", runner_.refusal, '.'));
     }
-    launch_tiles(attention, route, parts);
+    launch_tiles(attention, parts);
   }
 
  private:
@@ -46,7 +47,6 @@ class Attender {
   struct Route {
     std::optional<cudnn::Plan> plan;
     std::vector<std::int64_t> ids;
-    std::vector<KernelHandle> tiles;
   };
 
   /// Each engine compiles a kernel, so the first that builds is taken, and none is timed.
@@ -79,23 +79,23 @@ class Attender {
     return runner_.execute(plan, on, runner_.workspace);
   }
 
-  void launch_tiles(const jit::Attention& attention, Route& route, std::span<const ir::Word> parts) {
+  void launch_tiles(const jit::Attention& attention, std::span<const ir::Word> parts) {
     std::vector<jit::Argument> literals;
     literals.reserve(parts.size());
     for (const ir::Word part : parts) literals.push_back(jit::Argument::literal(part));
-    const std::vector<jit::Step> steps = jit::cuda::attention_steps(attention, literals);
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      if (i == route.tiles.size()) route.tiles.push_back(backend_.load({&steps[i].source, 1})[0]);
+    for (const jit::Step& step : jit::cuda::attention_steps(attention, literals)) {
+      if (!tiles_.contains(step.source.code)) tiles_[step.source.code] = backend_.load({&step.source, 1})[0];
       std::vector<ir::Word> words;
-      words.reserve(steps[i].arguments.size());
-      for (const jit::Argument& argument : steps[i].arguments) words.push_back(argument.value);
-      backend_.launch(route.tiles[i], steps[i].grid, words);
+      words.reserve(step.arguments.size());
+      for (const jit::Argument& argument : step.arguments) words.push_back(argument.value);
+      backend_.launch(tiles_[step.source.code], step.grid, words);
     }
   }
 
   cudnn::Runner& runner_;
   Backend& backend_;
   std::map<jit::Attention, Route> routes_;
+  std::map<std::string, KernelHandle> tiles_;  // By source. Never dropped, since a recording may launch them.
 };
 
 }  // namespace sinter::runtime::cuda

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 using namespace sinter;
@@ -139,12 +140,35 @@ TEST_CASE("causal attention matches PyTorch: eagerly, compiled, recomputed and m
   const Attend<float> causal = with<float>({.causal = true});
   check_example(example, causal, 2e-5);
   check_example<float>(example, compile(causal), 2e-5);
-  check_example<float>(example, recompute(causal), 2e-5);
   const Tensors<float> given = tensors_of<float>(example, {"q", "k", "v", "upstream"});
   const auto each = vmap([&](const Tensors<float>& x) { return linearized(causal, x); });
+  const auto again =
+      compile([&](const Tensors<float>& x) { return linearized<float>(recompute(causal), x); });
   const Stats before = stats();
   check_all(each(given), example, {"dq", "dk", "dv", "value"}, 2e-5);
-  CHECK(stats().launches - before.launches <= 3);
+  check_all(again(given), example, {"dq", "dk", "dv", "value"}, 2e-5);
+  // They stay fused: three forward passes and two backward ones, each of which is two kernels on a GPU.
+  if (default_device() != Device::reference())
+    CHECK(stats().launches - before.launches == (default_device() == Device::cpu() ? 5 : 7));
+  CHECK(stats().library_calls == before.library_calls);
+}
+
+TEST_CASE("calls that are scanned, or batched automatically, equal those that are not" * cpu_only()) {
+  const Attend<float> causal = with<float>({.causal = true});
+  const auto step = [&](const Tensor<>& state, const Tensor<>& row) {
+    const Tensor<> next = causal({state, row, row});
+    return std::pair(next, causal({row, row, next}));
+  };
+  check_against_reference([&] {
+    const Attend<float> scanned = [&](const Tensors<float>& x) { return scan(step, x[0], x[1]).second; };
+    return linearized(scanned, scattered({{5, 8}, {3, 5, 8}, {3, 5, 8}}));
+  });
+  check_against_reference([&] {
+    const Attend<float> apart = [&](const Tensors<float>& x) {
+      return stack({causal({x[0], x[1], x[2]}), causal({x[1], x[0], x[2]})});
+    };
+    return linearized(apart, scattered({{5, 8}, {5, 8}, {5, 8}, {2, 5, 8}}));
+  });
 }
 
 TEST_CASE("a bool mask and shared keys match PyTorch") {
