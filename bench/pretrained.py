@@ -27,8 +27,10 @@ from PIL import Image
 CHECKS = ("tokens", "logits", "text", "finetune", "speed", "resnet")
 PROSE = (Path(__file__).resolve().parents[1] / "LICENSE").read_text()
 PROMPT = "Alan Turing theorized that computers would one day become"
+BOUND = 1e-3
 
-Row = tuple[str, str, bool]  # What was compared, the finding, and whether that is good enough.
+Row = tuple[str, str, bool | None]  # What was compared, the finding, and the verdict if there is one.
+VERDICTS = {True: "ok", False: "FAILED", None: "note"}
 
 
 def hard_text(seed: int) -> str:
@@ -43,9 +45,15 @@ def hard_text(seed: int) -> str:
     return "".join(draw.choice(special) if draw.random() < 0.6 else character() for _ in range(30_000))
 
 
-def largest_difference(what: str, ours: Any, theirs: Any, bound: float) -> Row:
+def largest_difference(what: str, ours: Any, theirs: Any) -> Row:
     error = float(np.abs(np.asarray(ours) - np.asarray(theirs)).max())
-    return what, f"differ by at most {error:.1e} (bound {bound:.0e})", error <= bound
+    return what, f"differ by at most {error:.1e} (bound {BOUND:.0e})", error <= BOUND
+
+
+def row_errors(ours: Any, theirs: Any) -> str:
+    errors = (ours - theirs).abs().amax(-1)
+    over = (errors > BOUND).sum()
+    return f"differ by {errors.median():.1e} at the median token, {errors.max():.2e} at most; {over} over"
 
 
 class Stopwatch:
@@ -102,12 +110,11 @@ class Comparison:
             tokens = self.model.generate(**given, max_new_tokens=count, do_sample=False, streamer=streamer)
         return list(tokens[0].tolist())
 
-    def logits_row(self, what: str, folder: str, model: Any, prompt: str) -> Row:
+    def both_logits(self, folder: str, model: Any, prompt: str) -> tuple[Any, Any]:
         self.gpt2(model=folder, prompt=prompt, logits=self.scratch / "logits.npy")
         with torch.inference_mode():
             theirs = model(**self.tokenizer(prompt, return_tensors="pt")).logits
-        what = f"{what} of {theirs.shape[1]} tokens"
-        return largest_difference(what, np.load(self.scratch / "logits.npy"), theirs, 1e-3)
+        return torch.from_numpy(np.load(self.scratch / "logits.npy")), theirs
 
     def tokens(self) -> Iterator[Row]:
         for what, text in (("prose", PROSE), ("random Unicode", hard_text(0))):
@@ -116,7 +123,20 @@ class Comparison:
             yield f"{len(theirs)} tokens of {what}", "identical" if same else "different", same
 
     def logits(self) -> Iterator[Row]:
-        yield self.logits_row("GPT-2's logits", self.folder, self.model, " ".join(PROSE.split()[:200]))
+        yield largest_difference("GPT-2's logits", *self.both_logits(self.folder, self.model, PROMPT))
+
+        # At a few places of a long text, rounding shifts all the logits alike by about the bound, also
+        # between transformers' own float and double. So those are shown, and their softmax is judged.
+        passage = " ".join(PROSE.split()[:200])
+        ours, theirs = self.both_logits(self.folder, self.model, passage)
+        what = f"the log-probabilities at {ours.shape[1]} tokens"
+        yield largest_difference(what, ours.log_softmax(-1), theirs.log_softmax(-1))
+        precise = transformers.GPT2LMHeadModel.from_pretrained(self.folder).double()
+        with torch.inference_mode():
+            exact = precise(**self.tokenizer(passage, return_tensors="pt")).logits
+        yield "their logits", row_errors(ours, theirs), None
+        yield "the same against transformers in double", row_errors(ours, exact), None
+        yield "transformers in float against itself in double", row_errors(theirs, exact), None
 
     def text(self) -> Iterator[Row]:
         for prompt in (PROMPT, "", "\u65e5\u672c\u8a9e\u306e"):
@@ -139,9 +159,9 @@ class Comparison:
             loss.backward()
             optimizer.step()
             losses.append(loss.item())
-        yield largest_difference("ten fine-tuning losses", ours["losses"], losses, 1e-3)
+        yield largest_difference("ten fine-tuning losses", ours["losses"], losses)
         saved = transformers.GPT2LMHeadModel.from_pretrained(tuned)
-        yield self.logits_row("the saved model's logits", tuned, saved, PROMPT)
+        yield largest_difference("the saved model's logits", *self.both_logits(tuned, saved, PROMPT))
 
     def speed(self) -> Iterator[Row]:
         """The best of turns that alternate, since a busy machine only ever slows a run."""
@@ -170,7 +190,7 @@ class Comparison:
         for what, name in (("the same tensor", "image.npy"), ("a PNG", "image.png")):
             self.run("resnet", model=folder, image=self.scratch / name, logits=self.scratch / "logits.npy")
             ours = np.load(self.scratch / "logits.npy")
-            yield largest_difference(f"ResNet's logits for {what}", ours, theirs, 1e-3)
+            yield largest_difference(f"ResNet's logits for {what}", ours, theirs)
         same = self.run("resnet", model=folder, image=jpeg)["classes"] == theirs[0].topk(5).indices.tolist()
         yield "its five best classes for a JPEG", "identical" if same else "different", same
 
@@ -195,8 +215,8 @@ def main() -> int:
         comparison = Comparison(args, Path(scratch))
         for check in args.checks or CHECKS:
             for what, finding, passed in getattr(comparison, check)():
-                print(f"{'ok    ' if passed else 'FAILED'} {what}: {finding}", flush=True)
-                failed |= not passed
+                print(f"{VERDICTS[passed]:6} {what}: {finding}", flush=True)
+                failed |= passed is False
     return int(failed)
 
 
