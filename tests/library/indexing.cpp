@@ -3,6 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <random>
+#include <utility>
+#include <vector>
 
 namespace sinter::test {
 
@@ -210,6 +213,42 @@ TEST_CASE("a compiled function fills a cache in place, and a bad position leaves
   // Only the first call had to copy, for the sake of `before`.
   if (default_device() != Device::reference())
     CHECK(second.launches - first.launches == first.launches - start.launches - 1);
+}
+
+TEST_CASE("random writes and reads, compiled, agree with the reference device") {
+  const auto run_on = [](Device device, unsigned number) {
+    const Tensor start = Tensor(reshape(arange<float>(16), {4, 4})).to(device);
+    State kept(Tensor(start * 2));
+    const auto edit = compile([&](const Tensor<>& given, const Tensor<std::int64_t>& offset) {
+      std::mt19937 random(number);
+      std::vector<Tensor<>> versions{given};
+      const auto any_version = [&]() -> Tensor<> {
+        const std::size_t choice = random() % (versions.size() + 2);
+        return choice < versions.size()    ? versions[choice]
+               : choice == versions.size() ? versions.back()
+                                           : Tensor<>(kept);
+      };
+      for (int i = 0; i < 6; ++i) {
+        const Tensor<> source = any_version();
+        const Tensor<> part = random() % 2 == 0 ? source[Range{1, 3}] : transpose(source)[Span{offset, 2}];
+        if (random() % 3 == 0) {
+          kept.at(Span{offset, 2}) = part;
+        } else {
+          Tensor<> next = any_version();
+          next.at(Range{.step = -2}) += part;
+          versions.push_back(next);
+        }
+      }
+      return std::pair(versions.back(), any_version());
+    });
+    const auto [first, second] = edit(start, 2);
+    const auto [third, fourth] = edit(first + 1, 1);  // Nothing else holds this argument.
+    return numbers(concat({start, first, second, third, fourth, Tensor<>(kept)}));
+  };
+  for (unsigned number = 0; number < 6; ++number) {
+    INFO(number);
+    CHECK(run_on(default_device(), number) == run_on(Device::reference(), number));
+  }
 }
 
 TEST_CASE("a bad integer subscript throws at once") {

@@ -129,7 +129,7 @@ TEST_CASE("the seed decides what is drawn, and a low temperature is greedy") {
 TEST_CASE("fine-tuning resumes exactly, and its checkpoint can write") {
   const TinyModel model("gpt2");
   write_file(model / "text", model.want.at("training_text").get<std::string>());
-  const std::string sample = finetune + std::string("--steps 4 --tokens 6 ");
+  const std::string sample = finetune + std::string("--steps 4 --tokens 6 --dropout 0.1 ");
   const nlohmann::json unbroken = result_of(model.run(sample));
   result_of(model.run(sample + "--checkpoint file --stop-after 3"));
   CHECK(result_of(model.run(sample + "--checkpoint file")).at("losses")[0] == unbroken.at("losses")[3]);
