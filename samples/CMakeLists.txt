@@ -1,12 +1,3 @@
-find_package(ZLIB)
-find_path(SINTER_JSON_INCLUDE nlohmann/json.hpp)
-find_path(SINTER_CXXOPTS_INCLUDE cxxopts.hpp)
-find_path(SINTER_STB_INCLUDE stb/stb_image_write.h)
-if(NOT ZLIB_FOUND OR NOT SINTER_JSON_INCLUDE OR NOT SINTER_CXXOPTS_INCLUDE OR NOT SINTER_STB_INCLUDE)
-  message(FATAL_ERROR "The samples need zlib, nlohmann/json, cxxopts and stb: "
-                      "apt-get install zlib1g-dev nlohmann-json3-dev libcxxopts-dev libstb-dev")
-endif()
-
 # A sample's time goes into generated kernels, so optimising its own code further would only slow the build.
 add_compile_options(-Og)
 

@@ -16,7 +16,7 @@ target_link_libraries(sinter-doctest-main PUBLIC doctest::doctest)
 if(SINTER_TEST_CUDA STREQUAL simulator)
   sinter_add_test_directory(sim)
 endif()
-foreach(directory platform vector_math compiler cuda_kernels library io robustness docs large)
+foreach(directory platform vector_math compiler cuda_kernels library io robustness docs large install)
   sinter_add_test_directory(${directory})
 endforeach()
 if(SINTER_BUILD_SAMPLES)
@@ -31,13 +31,14 @@ if(SINTER_SANITIZE)
   sinter_sanitize(library-tests test-io)
 endif()
 
-# The tour is built as its first lines say: header-only, with no other flag.
+# The tour is built as its first lines say: header-only, with no other flag than warnings.
 set(headers include ir autodiff jit runtime)
 list(TRANSFORM headers REPLACE .+ ${PROJECT_SOURCE_DIR}/\\0/*.hpp)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${headers})
 set(tour ${CMAKE_CURRENT_BINARY_DIR}/tour)
 add_custom_command(OUTPUT ${tour}
   COMMAND ${SINTER_SECOND_COMPILER} -std=c++20 -O2 -Iinclude tests/tour.cpp -o ${tour}
+          -Wall -Wextra -Wconversion -Werror
   DEPENDS tour.cpp ${headers} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
 add_custom_target(sinter-tour ALL DEPENDS ${tour})
 

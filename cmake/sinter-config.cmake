@@ -1,0 +1,41 @@
+# find_package(sinter): defines sinter::sinter, sinter::compiled and, where MPI is found, sinter::distributed.
+
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+include("${CMAKE_CURRENT_LIST_DIR}/sinter-parts.cmake")
+sinter_find_headers()
+if(SINTER_MISSING)
+  set(sinter_FOUND FALSE)
+  set(sinter_NOT_FOUND_MESSAGE "${SINTER_MISSING}")
+  return()
+endif()
+
+if(NOT TARGET sinter::sinter)
+  include("${CMAKE_CURRENT_LIST_DIR}/sinter-targets.cmake")
+  get_target_property(SINTER_INCLUDE sinter::sinter INTERFACE_INCLUDE_DIRECTORIES)
+  target_include_directories(sinter::sinter INTERFACE ${SINTER_OTHER_INCLUDES})
+endif()
+# Another folder of the project may have made these already.
+if(NOT TARGET sinter-compiled)
+  sinter_add_compiled("${SINTER_INCLUDE}/sinter/runtime/compiled.cpp")
+endif()
+if(NOT TARGET sinter-distributed)
+  sinter_add_distributed()
+endif()
+# Imported targets and not aliases, so that a library that links one can itself be exported.
+foreach(sinter_part compiled distributed)
+  if(TARGET sinter-${sinter_part} AND NOT TARGET sinter::${sinter_part})
+    add_library(sinter::${sinter_part} INTERFACE IMPORTED)
+    target_link_libraries(sinter::${sinter_part} INTERFACE sinter-${sinter_part})
+  endif()
+endforeach()
+
+foreach(sinter_part IN LISTS sinter_FIND_COMPONENTS)
+  if(TARGET sinter::${sinter_part})
+    set(sinter_${sinter_part}_FOUND TRUE)
+  elseif(sinter_FIND_REQUIRED_${sinter_part})
+    set(sinter_FOUND FALSE)
+    set(sinter_NOT_FOUND_MESSAGE
+        "There is no sinter::${sinter_part}. The components are compiled and distributed. ${SINTER_MISSING}")
+  endif()
+endforeach()
