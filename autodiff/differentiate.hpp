@@ -122,6 +122,7 @@ class Sweep {
  private:
   constexpr void propagate(Symbol y, Symbol upstream) {
     const ir::Instruction instruction = builder_[y.id];
+    builder_.origin = instruction.origin > 0 ? -instruction.origin : instruction.origin;
     if (instruction.is<ir::Redirect>()) return redirect(instruction, upstream);
     const ir::OpInfo& about = ir::info(instruction.op);
     const Gradients results = rules[static_cast<std::size_t>(instruction.op)](y, upstream);

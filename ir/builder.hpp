@@ -29,6 +29,7 @@ class Builder {
     if (bucket == none) {
       bucket = program_.size();
       program_.instructions.push_back(instruction);
+      if (origin != 0 && instruction.origin == 0) program_.instructions[bucket].origin = origin;
     }
     return {this, bucket, instruction.dtype};
   }
@@ -51,13 +52,18 @@ class Builder {
   template <class Make>
   constexpr Ids replay(const Program& source, Make make) {
     Ids renamed;
+    const int outer = origin;
     for (int id = 0; id < source.size(); ++id) {
       Instruction instruction = source[id];
+      origin = instruction.origin != 0 ? instruction.origin : outer;
       for (int& operand : instruction.operands) operand = operand == none ? none : renamed[operand];
       renamed.push_back(make(instruction, id).id);
     }
+    origin = outer;
     return renamed;
   }
+
+  int origin = 0;  ///< For new instructions that have none. In a replay, that of the one being replayed.
 
  private:
   static constexpr std::uint64_t bits(double value) { return std::bit_cast<std::uint64_t>(value); }

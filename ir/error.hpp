@@ -33,6 +33,11 @@ struct TraceError : Error {
   explicit TraceError(const std::string& message) : Error("TraceError", message) {}
 };
 
+/// A statement gave a NaN while `set_nan_checking` was on.
+struct NanError : Error {
+  explicit NanError(const std::string& message) : Error("NanError", message) {}
+};
+
 /// A device, its compiler or one of its libraries is missing or has failed.
 struct DeviceError : Error {
   explicit DeviceError(const std::string& message) : Error("DeviceError", message) {}
@@ -72,20 +77,32 @@ template <class... Parts>
   return stream.text();
 }
 
-/// The user's file and line, captured by a default argument `Location at = Location::here()`.
+/// The user's file and line, captured by a default argument `Location at = Location::here()`. A call from
+/// Sinter or the standard library has none, so that it never hides a line of the user's.
 struct Location {
   const char* file = nullptr;
   int line = 0;
+  bool is_backward = false;  ///< It stands for the backward pass of that line.
 
-  static constexpr Location here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-    return {file, line};
+  /// Inlined, the comparisons are of literals, and fold away.
+  [[gnu::always_inline]] static constexpr Location here(const char* file = __builtin_FILE(),
+                                                        int line = __builtin_LINE()) {
+    if (__builtin_is_constant_evaluated()) return {file, line};
+    const bool is_users = __builtin_strncmp(file, __FILE__, sizeof __FILE__ - sizeof "ir/error.hpp") != 0 &&
+                          __builtin_strstr(file, "/c++/") == nullptr;
+    return is_users ? Location{file, line} : Location{};
+  }
+
+  [[nodiscard]] constexpr Location backward() const { return {file, line, true}; }
+
+  [[nodiscard]] std::string_view file_name() const {
+    const std::string_view path = file != nullptr ? file : "";
+    return path.substr(path.rfind('/') + 1);
   }
 
   /// Prints " (train.cpp:41)", or nothing when the place is unknown.
   friend std::ostream& operator<<(std::ostream& out, const Location& at) {
-    if (at.file == nullptr) return out;
-    const std::string_view path = at.file;
-    return out << " (" << path.substr(path.rfind('/') + 1) << ':' << at.line << ')';
+    return at.file == nullptr ? out : out << " (" << at.file_name() << ':' << at.line << ')';
   }
 };
 

@@ -22,14 +22,17 @@ inline std::string shortest(DType dtype, Word bits) {
 }
 
 /// One line for each value that is used more than once, `t0 = ...`, then one for each output.
-/// `input_name` names an input's slot, and `output_name` gives what precedes an output's formula.
+/// `input_name` names an input's slot, and `output_name` gives what precedes an output's formula. With a
+/// `remark`, a line holds the work of only one origin, and ends with the remark on that.
 inline std::vector<std::string> formula_lines(const Program& program,
                                               const std::function<std::string(int)>& input_name,
-                                              const std::function<std::string(int)>& output_name) {
+                                              const std::function<std::string(int)>& output_name,
+                                              const std::function<std::string(int)>& remark = nullptr) {
   enum Binding { relation, sum, product, prefix, atom };
   struct Text {
     std::string text;
     Binding binding = atom;
+    std::string remark{};
 
     [[nodiscard]] std::string at_least(int needed) const {
       return binding >= needed ? text : "(" + text + ")";
@@ -40,7 +43,9 @@ inline std::vector<std::string> formula_lines(const Program& program,
   const Flags needed = needed_by(program, program.outputs, true);
   Ids uses = Ids::filled(program.size(), 0);
   for (int id = 0; id < program.size(); ++id) {
-    for (const int operand : program[id].read_operands()) uses[operand] += needed[id] ? 1 : 0;
+    if (!needed[id]) continue;
+    for (const int operand : program[id].read_operands())
+      uses[operand] += remark && program[operand].origin != program[id].origin ? 2 : 1;
   }
   for (const int id : program.outputs) {
     if (id != none && uses[id] > 0) ++uses[id];
@@ -77,14 +82,16 @@ inline std::vector<std::string> formula_lines(const Program& program,
       }
       result.text = text(instruction.is<Cast>() ? name_of(instruction.dtype) : op.name, '(', arguments, ')');
     }
+    if (remark && op.kind != Kind::leaf) result.remark = remark(instruction.origin);
     if (op.kind != Kind::leaf && (uses[id] > 1 || (uses[id] == 1 && result.text.size() > longest_inline))) {
       const std::string name = text('t', lines.size());
-      lines.push_back(name + " = " + result.text);
+      lines.push_back(name + " = " + result.text + result.remark);
       result = {name, atom};
     }
   }
   for (int i = 0; i < program.outputs.size(); ++i) {
-    lines.push_back(output_name(i) + (program.outputs[i] == none ? "0" : text_of(program.outputs[i]).text));
+    const Text output = program.outputs[i] == none ? Text{"0"} : text_of(program.outputs[i]);
+    lines.push_back(output_name(i) + output.text + output.remark);
   }
   return lines;
 }

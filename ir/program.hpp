@@ -17,6 +17,7 @@ struct Instruction {
   DType dtype = DType::f32;
   int slot = none;  ///< An input's number, or another op's attribute.
   int operands[max_arity] = {none, none, none};
+  int origin = 0;  ///< The user's line, in a traced program: see origins.hpp. It changes no result.
   double constant = 0;
 
   template <class Op>

@@ -38,11 +38,13 @@ class Fuser {
     }
   }
 
-  void run() && {
+  /// If it `explains`, each stage gets its boundaries.
+  void run(bool explains) && {
     join_all();
     set_twins_apart();
     joins_any_scalars_ = true;
     join_all();
+    if (explains) note_boundaries();
     staged_.stages.clear();
     for (const int id : order_) {
       if (id != none) staged_.stages.push_back(std::move(group(id).stage));
@@ -154,9 +156,12 @@ class Fuser {
     return needed;
   }
 
-  bool try_join(int first, int second) {
-    if (group(first).stage.call || group(first).place > group(second).place) return false;
-    if (group(first).stays_apart || group(second).stays_apart) return false;
+  /// Changes nothing. If the two can be joined, `needed` gets the groups that must then come first.
+  Joint joint_of(int first, int second, std::set<int>& needed) {
+    if (group(first).stage.call || group(second).stage.call)
+      return {"a product, a convolution, attention or a collective is a step of its own"};
+    if (group(first).stays_apart || group(second).stays_apart)
+      return {"one of them is among many scalars that are alike, which run side by side"};
     const auto is_read_elsewhere = [&](int buffer) {
       const Users& all = users(buffer);
       return staged_.buffers[static_cast<std::size_t>(buffer)].role == Buffer::Role::result ||
@@ -164,17 +169,43 @@ class Fuser {
                return leader(reader) != first && leader(reader) != second;
              });
     };
-    std::optional<Kernel> joined =
+    Joint joint =
         join(group(first).stage.kernel, group(second).stage.kernel, target_, is_read_elsewhere);
-    if (!joined) return false;
-    const std::optional<std::set<int>> needed = needed_between(first, second);
-    if (!needed) return false;
+    if (joint.obstacle != nullptr) return joint;
+    std::optional<std::set<int>> between = needed_between(first, second);
+    if (!between) return {"another step must run between them"};
+    needed = std::move(*between);
+    return joint;
+  }
 
-    reorder(first, second, *needed);
-    group(second).stage.kernel = std::move(*joined);
+  bool try_join(int first, int second) {
+    if (group(first).place > group(second).place) return false;
+    std::set<int> needed;
+    Joint joint = joint_of(first, second, needed);
+    if (joint.obstacle != nullptr) return false;
+
+    reorder(first, second, needed);
+    group(second).stage.kernel = std::move(joint.kernel);
     group(second).producers.merge(group(first).producers);
     group(first).leader = second;
     return true;
+  }
+
+  /// Puts the questions of the last sweep again, and keeps the answers.
+  void note_boundaries() {
+    for (const int id : order_) {
+      if (id == none) continue;
+      Stage& stage = group(id).stage;
+      for (const int buffer : stage.reads()) {
+        for (const int writer : users(buffer).writers) {
+          if (group(leader(writer)).place >= group(id).place) continue;
+          std::set<int> needed;
+          const Boundary boundary{buffer, joint_of(leader(writer), id, needed).obstacle};
+          if (boundary.obstacle != nullptr && std::ranges::count(stage.boundaries, boundary) == 0)
+            stage.boundaries.push_back(boundary);
+        }
+      }
+    }
   }
 
   /// The joined group goes after what `second` needs, and before everything else that lay between the two.

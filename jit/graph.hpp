@@ -61,6 +61,7 @@ struct Node {
   Convolution convolution{};
   ir::Collective collective{};
   bool is_pinned = false;
+  int origin = 0;  ///< See `ir::Instruction`.
 
   [[nodiscard]] bool is_view() const {
     return kind == Kind::window || kind == Kind::reshape || kind == Kind::afresh;
@@ -76,6 +77,7 @@ class Graph {
 
   int add(Node node) {
     const auto [entry, is_new] = ids_.try_emplace(key_of(node), size());
+    node.origin = origin;
     if (is_new) nodes_.push_back(std::move(node));
     return entry->second;
   }
@@ -139,6 +141,7 @@ class Graph {
   }
 
   std::vector<int> outputs;
+  int origin = 0;  ///< Of the nodes that are added next.
 
  private:
   static std::vector<std::int64_t> key_of(const Node& node) {

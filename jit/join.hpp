@@ -137,11 +137,25 @@ inline bool reads_only_in_place(const Kernel& first, const Kernel& second) {
   });
 }
 
+/// One kernel in the place of two, or else what stands in the way.
+struct Joint {
+  const char* obstacle = nullptr;
+  Kernel kernel{};
+};
+
 /// `first` must not depend on `second`. Only stores to buffers that are `still_needed` are kept.
 template <class StillNeeded>
-std::optional<Kernel> join(Kernel first, Kernel second, const Target& target, StillNeeded still_needed) {
-  if (first.scatters() || second.scatters() || first.copies() || second.copies()) return std::nullopt;
-  if (!align(first, second) || !reads_only_in_place(first, second)) return std::nullopt;
+Joint join(Kernel first, Kernel second, const Target& target, StillNeeded still_needed) {
+  if (first.scatters() || second.scatters()) return {"one of them stores by index"};
+  if (first.copies() || second.copies()) return {"one of them is a copy, which is left out when it can be"};
+  if (!align(first, second)) {
+    const bool both_reduce = !first.reduced.empty() && !second.reduced.empty();
+    return {both_reduce && first.domain.elements() == second.domain.elements()
+                ? "they reduce along different axes"
+                : "they loop over shapes that do not match"};
+  }
+  if (!reads_only_in_place(first, second))
+    return {"the later one needs elements other than the one that has just been made"};
 
   KernelBuilder builder;
   ir::Ids values = builder.include(first);
@@ -168,9 +182,13 @@ std::optional<Kernel> join(Kernel first, Kernel second, const Target& target, St
   const bool races_on_status = joined.has<ir::CheckIndex>() && joined.any_access([](const Access& access) {
     return access.is_in(status_buffer);
   });
-  if (races_on_status || !kernel_budget.admits(joined)) return std::nullopt;
-  if ((joined.sums_columns() && !can_sum_columns(joined, target)) || !can_be_cut(joined)) return std::nullopt;
-  return joined;
+  if (races_on_status) return {"all indices must be checked before a variable is written"};
+  if (!kernel_budget.admits(joined))
+    return {"together they have too many instructions, streams or parameters"};
+  if (joined.sums_columns() && !can_sum_columns(joined, target))
+    return {"one sums columns and the other rows, which at this shape is faster in two passes"};
+  if (!can_be_cut(joined)) return {"a long reduction is cut into pieces, and the other cannot be cut with it"};
+  return {nullptr, std::move(joined)};
 }
 
 }  // namespace sinter::jit

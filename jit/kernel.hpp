@@ -218,10 +218,20 @@ class KernelBuilder {
   std::vector<Access> loads_;
 };
 
+/// Why a stage was not joined with one that fills a buffer for it.
+struct Boundary {
+  int buffer;
+  const char* obstacle;
+
+  bool operator==(const Boundary&) const = default;
+};
+
 /// One unit of a plan before code generation: a kernel, or a library call with only loads and a store.
 struct Stage {
   Kernel kernel;
   std::optional<LibraryCall> call;
+  int origin = 0;                      ///< Of the node that it was made for.
+  std::vector<Boundary> boundaries{};  ///< Only if the fuser was asked for them.
 
   /// The buffers whose earlier writers it must follow.
   [[nodiscard]] ir::Ids reads() const {

@@ -40,6 +40,7 @@ class Lowering {
   int lower(int id) {
     const ir::Instruction& instruction = program_[id];
     const Shape& shape = shapes_.shape(id);
+    graph_.origin = instruction.origin;
     if (shape.elements() == 0) return graph_.filled(0, instruction.dtype, shape);
     if (const std::optional<int> fused = attention(id)) return *fused;
 

@@ -99,6 +99,7 @@ inline Graph with_ordered_scatters(const Graph& graph) {
   ir::Ids renamed;
   for (int id = 0; id < graph.size(); ++id) {
     Node node = graph[id];
+    ordered.origin = node.origin;
     for (int& operand : node.operands) operand = renamed[operand];
     const bool depends_on_order = node.kind == Node::Kind::scatter && ir::is_floating(node.dtype) &&
                                   ordered[node.operands[1]].shape.elements() > 2;

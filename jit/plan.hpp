@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -43,6 +44,7 @@ struct Buffer {
   bool is_aligned = true;
   std::int64_t arena_offset = 0;  ///< Temporaries only.
   ir::Ids donors;                 ///< Inputs whose memory a result may take over, best first.
+  const char* cause = "";         ///< Why its value is stored, and not inlined.
 };
 
 /// A value that is only known, or only filled in, when the plan runs.
@@ -71,6 +73,11 @@ struct Step {
   /// If it only copies one buffer to another: those two. It is left out when they are the same memory.
   std::optional<std::pair<int, int>> copies{};
   bool is_product = false;  ///< A kernel that stands in for a library, and is counted as a call to one.
+
+  // For `explain` and the profiler.
+  std::string title{};
+  ir::Ids origins{};       ///< The user's lines, if its program was traced.
+  std::int64_t bytes = 0;  ///< That it reads and writes.
 };
 
 /// A view of a buffer or, if `buffer` is `none`, one number in every element.

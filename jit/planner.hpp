@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/ir/infer.hpp>
+#include <sinter/jit/account.hpp>
 #include <sinter/jit/cpu/attention.hpp>
 #include <sinter/jit/cpu/codegen.hpp>
 #include <sinter/jit/cpu/convolution.hpp>
@@ -60,13 +61,33 @@ inline std::vector<Step> steps_of(Batch batch, const Target& target) {
   return {cpu::launch_of(batch, target)};
 }
 
+/// The steps for stages that share a launch, or for one call.
+inline std::vector<Step> steps_of(const Staged& staged, const ir::Ids& stages,
+                                  std::span<std::optional<Listing>> listings, const Target& target) {
+  std::vector<Listing> batch;
+  for (const int id : stages) {
+    if (std::optional<Listing>& listing = listings[static_cast<std::size_t>(id)])
+      batch.push_back(std::move(*listing));
+  }
+  const Stage& first = stage_at(staged, stages[0]);
+  std::vector<Step> steps = batch.empty() ? steps_of(first, target) : steps_of(batch, target);
+  if (first.kernel.copies())
+    steps.back().copies = {first.kernel.loads[0].buffer, first.kernel.stores[0].access.buffer};
+  for (Step& step : steps) {
+    for (const int id : stages) account_for(step, stage_at(staged, id), staged.buffers, std::ssize(steps));
+  }
+  return steps;
+}
+
 /// `program` must have its definitions expanded. Nothing is compiled yet: steps hold their source.
+/// `wirings`, if given, gets one for each step.
 inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
-                      std::span<const InputSpec> inputs, const Target& target) {
+                      std::span<const InputSpec> inputs, const Target& target,
+                      std::vector<Wiring>* wirings = nullptr) {
   Graph graph = Lowering(program, shapes, inputs, target).run();
   if (target.deterministic && target.kind == Target::Kind::cuda) graph = with_ordered_scatters(graph);
   Staged staged = Staging(graph, inputs, target).run();
-  Fuser(staged, target).run();
+  Fuser(staged, target).run(wirings != nullptr);
   cut_into_pieces(staged);
   if (target.kind == Target::Kind::cuda) fold_biases(staged);
   overlap_transfers(staged);
@@ -84,19 +105,11 @@ inline Plan make_plan(const ir::Program& program, const ir::Inference& shapes,
   plan.arena_bytes = place_temporaries(staged, launches);
 
   for (const ir::Ids& stages : launches) {
-    std::vector<Listing> batch;
-    for (const int id : stages) {
-      std::optional<Listing>& listing = listings[static_cast<std::size_t>(id)];
-      if (listing) {
-        batch.push_back(std::move(*listing));
-      } else {
-        for (Step& step : steps_of(stage_at(staged, id), target)) plan.steps.push_back(std::move(step));
-      }
-    }
-    if (batch.empty()) continue;
-    for (Step& step : steps_of(batch, target)) plan.steps.push_back(std::move(step));
-    if (const Kernel& kernel = stage_at(staged, stages[0]).kernel; kernel.copies())
-      plan.steps.back().copies = {kernel.loads[0].buffer, kernel.stores[0].access.buffer};
+    for (Step& step : steps_of(staged, stages, listings, target)) plan.steps.push_back(std::move(step));
+    if (wirings == nullptr) continue;
+    Wiring wiring;
+    for (const int id : stages) wiring.add(stage_at(staged, id));
+    wirings->resize(plan.steps.size(), wiring);
   }
   plan.buffers = std::move(staged.buffers);
   plan.results = std::move(staged.results);

@@ -49,8 +49,9 @@ class Staging {
   Staged run() && {
     for (int id = 0; id < graph_.size(); ++id) {
       if (usage(id).users == 0) continue;
+      origin_ = graph_[id].origin;
       value(id) = build(id);
-      if (should_store(id)) store(id);
+      if (const char* cause = cause_to_store(id)) store(id, cause);
     }
     for (const int output : graph_.outputs) staged_.results.push_back(result_of(output));
     return std::move(staged_);
@@ -90,14 +91,17 @@ class Staging {
     return streams <= 1 && value.body.size() <= 20 && !is_costly(value);
   }
 
-  bool should_store(int id) {
+  /// Null if it is better inlined.
+  const char* cause_to_store(int id) {
     const Kernel& own = value(id);
-    if (graph_[id].is_view() || own.body.size() == 1) return false;
-    return usage(id).in_memory || (usage(id).shared && !is_cheap(own)) || !inlining_budget.admits(own);
+    if (graph_[id].is_view() || own.body.size() == 1) return nullptr;
+    if (usage(id).in_memory != nullptr) return usage(id).in_memory;
+    if (usage(id).shared && !is_cheap(own)) return "it has several users, and is too costly to compute for each";
+    return inlining_budget.admits(own) ? nullptr : "its formula is too large to inline";
   }
 
-  Access allocate(const Shape& shape, DType dtype) {
-    staged_.buffers.push_back({.bytes = shape.elements() * ir::size_of(dtype), .donors = {}});
+  Access allocate(const Shape& shape, DType dtype, const char* cause) {
+    staged_.buffers.push_back({.bytes = shape.elements() * ir::size_of(dtype), .donors = {}, .cause = cause});
     return {Access::Kind::memory, dtype, static_cast<int>(staged_.buffers.size()) - 1,
             ir::Layout::dense(shape)};
   }
@@ -105,18 +109,23 @@ class Staging {
   void emit(Kernel kernel, const Store& store) {
     kernel.stores = {store};
     kernel.coalesce();
-    staged_.stages.push_back({std::move(kernel), std::nullopt});
+    add({std::move(kernel), std::nullopt});
+  }
+
+  void add(Stage stage) {
+    stage.origin = origin_;
+    staged_.stages.push_back(std::move(stage));
   }
 
   /// Gives a value a dense buffer, from which its later users load it.
-  const Access& store(int id, int replaces = none) {
-    const Access place = allocate(graph_[id].shape, graph_[id].dtype);
+  const Access& store(int id, const char* cause, int replaces = none) {
+    const Access place = allocate(graph_[id].shape, graph_[id].dtype, cause);
     emit(std::exchange(value(id), loaded(graph_[id].shape, place)), {place, Store::Kind::plain, replaces});
     return value(id).loads[0];
   }
 
-  const Access& in_memory(int id) {
-    return is_only(value(id), Access::Kind::memory) ? value(id).loads[0] : store(id);
+  const Access& in_memory(int id, const char* cause) {
+    return is_only(value(id), Access::Kind::memory) ? value(id).loads[0] : store(id, cause);
   }
 
   Result result_of(int id) {
@@ -125,7 +134,7 @@ class Staging {
     if (own.body.size() == 1 && own.loads.empty()) {
       return {none, {}, Argument::literal(ir::literal_word(own.body[0].dtype, own.body[0].constant))};
     }
-    const Access& access = in_memory(id);
+    const Access& access = in_memory(id, "it is a result");
     Buffer& buffer = staged_.buffers[static_cast<std::size_t>(access.buffer)];
     if (buffer.role == Buffer::Role::temporary) buffer.role = Buffer::Role::result;
     return {access.buffer, access.layout, {}};
@@ -204,14 +213,14 @@ class Staging {
     const Node& node = graph_[id];
     const int now = node.operands[0], old = node.operands[1];
     if (usage(id).edits_variable) return value(now);   // Each put has looked at the status.
-    if (value(now).has<ir::CheckIndex>()) store(now);  // Every check must be over before the status is read.
+    if (value(now).has<ir::CheckIndex>()) store(now, "its indices must all be checked before a variable is written");
     KernelBuilder builder;
     const Symbol faulted = load_status(builder, node.shape);
     const Symbol if_faulted = builder.body.symbol(builder.include(value(old))[0]);
     const Symbol otherwise = builder.body.symbol(builder.include(value(now))[0]);
     value(id) = builder.finish(node.shape, {where(faulted != 0, if_faulted, otherwise).id});
     return loaded(node.shape,
-                  store(id, is_only(value(old), Access::Kind::memory) ? value(old).loads[0].buffer : none));
+                  store(id, "it is a variable's new value", is_only(value(old), Access::Kind::memory) ? value(old).loads[0].buffer : none));
   }
 
   Kernel window(const Node& node) {
@@ -220,8 +229,11 @@ class Staging {
     const bool repeats = node.shape.elements() > graph_[x].shape.elements();
     // Doubles would halve the lanes of the whole kernel, so they are worth a launch at any size.
     const bool hides_doubles = node.dtype == DType::f32 && value(x).has_doubles();
-    if (repeats && (hides_doubles || (node.shape.elements() >= worth_a_launch && is_costly(value(x)))))
-      store(x);
+    if (repeats && hides_doubles) {
+      store(x, "it is broadcast, and its doubles would slow the larger kernel");
+    } else if (repeats && node.shape.elements() >= worth_a_launch && is_costly(value(x))) {
+      store(x, "it is broadcast, and too costly to compute for each copy");
+    }
     Kernel viewed = value(x);
     viewed.view(node.windows[0]);
     return viewed;
@@ -230,7 +242,7 @@ class Staging {
   Kernel reshape(const Node& node) {
     Kernel reshaped = value(node.operands[0]);
     if (reshaped.reshape(node.shape)) return reshaped;
-    Access dense = store(node.operands[0]);
+    Access dense = store(node.operands[0], "it is reshaped in a way that strides cannot express");
     dense.layout = ir::Layout::dense(node.shape);
     return loaded(node.shape, dense);
   }
@@ -244,7 +256,7 @@ class Staging {
   Kernel reduce(const Node& node) {
     Kernel kernel = apply(node);
     kernel.reduced = node.axes;
-    const Access place = allocate(node.shape, node.dtype);
+    const Access place = allocate(node.shape, node.dtype, node.index > 0 ? "a long reduction is done in pieces" : "a reduction makes it");
     Store result{place};
     if (node.index > 0) {
       result.pieces = {kernel.domain[0], node.index};
@@ -264,7 +276,8 @@ class Staging {
     Stage stage;
     for (const int x : {node.operands[swapped ? 1 : 0], node.operands[swapped ? 0 : 1]}) {
       const Shape& shape = graph_[x].shape;
-      if (!as_gemm_operand(shape, in_memory(x).layout.strides)) store(x);
+      if (!as_gemm_operand(shape, in_memory(x, "a matrix product reads it").layout.strides))
+        store(x, "a matrix product needs it in rows or in columns");
       const ir::Window window = swapped ? ir::Window::transposition(shape) : ir::Window::whole(shape);
       const Access& access = value(x).loads[0];
       (stage.kernel.loads.empty() ? gemm.a : gemm.b) =
@@ -273,10 +286,10 @@ class Staging {
     }
     if (swapped) std::swap(gemm.m, gemm.n);
     const Shape stored{node.shape[0], gemm.m, gemm.n};
-    Access place = allocate(stored, node.dtype);
+    Access place = allocate(stored, node.dtype, "a matrix product makes it");
     stage.kernel.stores = {{place}};
     stage.call = gemm;
-    staged_.stages.push_back(std::move(stage));
+    add(std::move(stage));
     if (swapped) place.layout = place.layout.through(ir::Window::transposition(stored));
     return loaded(node.shape, place);
   }
@@ -301,16 +314,16 @@ class Staging {
   Kernel convolution(const Node& node) {
     Stage stage;
     for (const int x : node.operands) {
-      const Access& access = in_memory(x);
+      const Access& access = in_memory(x, "a convolution reads it");
       if (!access.layout.is_dense(graph_[x].shape) ||
           (target_.kind == Target::Kind::cuda && !is_aligned(access)))
-        store(x);
+        store(x, "a convolution needs it dense and aligned, with its channels last");
       stage.kernel.loads.push_back(value(x).loads[0]);
     }
-    const Access place = allocate(node.shape, node.dtype);
+    const Access place = allocate(node.shape, node.dtype, "a convolution makes it");
     stage.kernel.stores = {{place}};
     stage.call = node.convolution;
-    staged_.stages.push_back(std::move(stage));
+    add(std::move(stage));
     return loaded(node.shape, place);
   }
 
@@ -326,12 +339,12 @@ class Staging {
       }
       const bool needs_rows = Attention::has_rows(operands.size()) && own.domain.back() > 1;
       if (!is_only(own, Access::Kind::memory) || (needs_rows && own.loads[0].layout.strides.back() != 1))
-        own = stored_now(own, needs_rows);
+        own = stored_now(own, "attention reads it by rows", needs_rows);
       operands.push_back(own.loads[0]);
       are_aligned = are_aligned && is_aligned(operands.back());
     }
-    const auto allocator = [this](const Shape& shape, DType dtype) { return allocate(shape, dtype); };
-    staged_.stages.push_back(AttentionStaging(graph_, node, operands, allocator).run(target_, are_aligned));
+    const auto allocator = [this](const Shape& shape, DType dtype) { return allocate(shape, dtype, "attention makes it"); };
+    add(AttentionStaging(graph_, node, operands, allocator).run(target_, are_aligned));
     return constant({}, 0, node.dtype);
   }
 
@@ -339,22 +352,24 @@ class Staging {
   /// the last in writing to a buffer that holds nothing.
   Kernel collective(const Node& node) {
     const int x = node.operands[0];
-    if (!in_memory(x).layout.is_dense(graph_[x].shape)) store(x);
-    if (turns_.buffer == none) turns_ = allocate({}, DType::u8);
-    const Access place = allocate(node.shape, node.dtype);
-    const auto add = [&](bool is_start, std::vector<Store> stores) {
-      Stage& stage = staged_.stages.emplace_back();
+    if (!in_memory(x, "a collective sends it").layout.is_dense(graph_[x].shape))
+      store(x, "a collective needs it dense");
+    if (turns_.buffer == none) turns_ = allocate({}, DType::u8, "it keeps the collectives in order");
+    const Access place = allocate(node.shape, node.dtype, "a collective receives it");
+    const auto add_transfer = [&](bool is_start, std::vector<Store> stores) {
+      Stage stage;
       stage.kernel.loads = {value(x).loads[0]};
       stage.kernel.stores = std::move(stores);
       stage.call = Transfer{node.collective, is_start};
+      add(std::move(stage));
     };
-    add(true, {{place}, {turns_, Store::Kind::over_zeros}});
-    add(false, {{place, Store::Kind::over_zeros}});
+    add_transfer(true, {{place}, {turns_, Store::Kind::over_zeros}});
+    add_transfer(false, {{place, Store::Kind::over_zeros}});
     return loaded(node.shape, place);
   }
 
   Kernel gather(const Node& node) {
-    Indexing indexing(in_memory(node.operands[0]), node.index, value(node.operands[1]), node.shape);
+    Indexing indexing(in_memory(node.operands[0], "a lookup reads it by index"), node.index, value(node.operands[1]), node.shape);
     indexing.make_positions_strides();
     KernelBuilder builder;
     return builder.finish(node.shape,
@@ -362,7 +377,7 @@ class Staging {
   }
 
   Kernel scatter(const Node& node) {
-    const Access place = allocate(node.shape, node.dtype);
+    const Access place = allocate(node.shape, node.dtype, "values are added into it by index");
     emit(constant(node.shape, 0, node.dtype), {place});
     const Kernel& values = value(node.operands[0]);
     const Indexing indexing(place, node.index, value(node.operands[1]), values.domain);
@@ -377,13 +392,13 @@ class Staging {
 
   /// The value from a buffer that is filled now, with no element repeated along a broadcast axis. If it
   /// `needs_rows`, the last axis is whole, and the others stay in the order of the first load.
-  Kernel stored_now(Kernel kernel, bool needs_rows = false) {
+  Kernel stored_now(Kernel kernel, const char* cause, bool needs_rows = false) {
     const Shape domain = kernel.domain;
     for (int axis = 0; axis < domain.rank() - int{needs_rows}; ++axis) {
       if (!kernel.any_access([&](const Access& access) { return access.layout.strides[axis] != 0; }))
         kernel.domain[axis] = 1;
     }
-    Access place = allocate(kernel.domain, kernel.body[kernel.body.outputs[0]].dtype);
+    Access place = allocate(kernel.domain, kernel.body[kernel.body.outputs[0]].dtype, cause);
     if (needs_rows && !kernel.loads.empty())
       place.layout = ir::Layout::rows_like(kernel.domain, kernel.loads[0].layout.strides);
     emit(std::move(kernel), {place});
@@ -396,7 +411,7 @@ class Staging {
     const Kernel& whole = value(node.operands[2]);
     const bool is_copy =
         is_only(whole, Access::Kind::memory) && whole.loads[0].layout == ir::Layout::dense(node.shape);
-    const Access place = allocate(node.shape, node.dtype);
+    const Access place = allocate(node.shape, node.dtype, "parts of it are overwritten");
     Kernel values = value(node.operands[0]);
     Indexing indexing(place, node.index, value(node.operands[1]), values.domain);
     indexing.make_positions_strides();
@@ -404,7 +419,7 @@ class Staging {
       const bool reads_original =
           is_copy && part->any_access([&](const Access& load) { return load.is_in(whole.loads[0].buffer); });
       if (reads_original || (usage(id).edits_variable && part->has<ir::CheckIndex>()))
-        *part = stored_now(*part);
+        *part = stored_now(*part, "it must be complete before a write in place begins");
     }
     emit(whole, {place, is_copy ? Store::Kind::copy : Store::Kind::plain});
 
@@ -446,7 +461,7 @@ class Staging {
     const bool has_gaps = covered < node.shape.elements();
     if (const auto whole = has_gaps ? std::nullopt : assembled_already(node))
       return loaded(node.shape, *whole);
-    const Access place = allocate(node.shape, node.dtype);
+    const Access place = allocate(node.shape, node.dtype, "it is put together from pieces");
     if (has_gaps) emit(constant(node.shape, 0, node.dtype), {place});
     for (int i = 0; i < node.operands.size(); ++i) {
       Access part = place;
@@ -463,6 +478,7 @@ class Staging {
   std::vector<Kernel> values_;  // By node: how to compute it from what is in memory.
   Staged staged_;
   Access turns_;
+  int origin_ = 0;  // Of the node being built.
 };
 
 }  // namespace sinter::jit

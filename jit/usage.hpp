@@ -12,7 +12,7 @@ namespace sinter::jit {
 struct Usage {
   int users = 0;  ///< 0 for a dead node. Being an output counts.
   int last_user = none;
-  bool in_memory = false;       ///< An output, a library or a gather needs it in a buffer.
+  const char* in_memory = nullptr;  ///< Why it must be in a buffer, if it must.
   bool shared = false;          ///< More than one stage needs it.
   bool edits_variable = false;  ///< A commit whose new value is puts into its old one, or one of those puts.
   int stage = none;             ///< The node that roots the stage that needs it.
@@ -39,7 +39,7 @@ inline std::vector<Usage> analyse_usage(const Graph& graph) {
   const auto of = [&](int id) -> Usage& { return usage[static_cast<std::size_t>(id)]; };
   for (const int output : graph.outputs) {
     ++of(output).users;
-    of(output).in_memory = true;
+    of(output).in_memory = "it is a result";
   }
 
   for (int id = graph.size() - 1; id >= 0; --id) {
@@ -47,21 +47,22 @@ inline std::vector<Usage> analyse_usage(const Graph& graph) {
     Usage& own = of(id);
     if (node.kind == Kind::collective) ++own.users;  // The other ranks.
     if (own.users == 0) continue;
-    own.in_memory |= node.is_pinned;
+    if (node.is_pinned) own.in_memory = "an op that works in several passes reads it again";
     if (node.kind == Kind::commit) {
       for (const int put : puts_committed_by(graph, node)) own.edits_variable = of(put).edits_variable = true;
     }
     own.shared &= own.demand > node.shape.elements();  // Stages that take different slices repeat no work.
     const bool can_inline = node.is_view() || node.kind == Kind::elementwise || node.kind == Kind::gather;
     // A view of a buffer is in memory too. Only a slice is better off computing just its own part.
-    const bool passes_need =
-        own.in_memory && node.is_view() && node.shape.elements() >= graph[node.operands[0]].shape.elements();
-    const int stage = !can_inline || own.in_memory || own.shared ? id : own.stage;
+    const bool passes_need = own.in_memory != nullptr && node.is_view() && node.shape.elements() >= graph[node.operands[0]].shape.elements();
+    const int stage = !can_inline || own.in_memory != nullptr || own.shared ? id : own.stage;
     for (int i = 0; i < node.operands.size(); ++i) {
       Usage& operand = of(node.operands[i]);
       ++operand.users;
       operand.last_user = id;
-      operand.in_memory |= passes_need || node.kind == Kind::product || (node.kind == Kind::gather && i == 0);
+      if (passes_need) operand.in_memory = own.in_memory;
+      if (node.kind == Kind::product) operand.in_memory = "a matrix product reads it";
+      if (node.kind == Kind::gather && i == 0) operand.in_memory = "a lookup reads it by index";
       operand.shared |= (node.is_view() && own.shared) || (operand.stage != none && operand.stage != stage);
       operand.stage = stage;
       const std::int64_t whole = graph[node.operands[i]].shape.elements();
