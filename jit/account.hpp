@@ -59,7 +59,8 @@ inline std::int64_t bytes_moved(const Stage& stage, std::span<const Buffer> buff
   const Shape& domain = stage.kernel.domain;
   const auto bytes_of = [&](const Access& access) -> std::int64_t {
     if (access.kind != Access::Kind::memory || access.buffer == status_buffer) return 0;
-    const std::int64_t elements = access.index_stride != 0 ? domain.elements() : access.layout.footprint(domain),
+    const std::int64_t elements =
+                           access.index_stride != 0 ? domain.elements() : access.layout.footprint(domain),
                        bytes = elements * ir::size_of(access.dtype),
                        whole = buffers[static_cast<std::size_t>(access.buffer)].bytes;
     return whole > 0 ? std::min(bytes, whole) : bytes;  // The sizes of inputs are not known.

@@ -26,8 +26,12 @@ struct AttentionNote {
     const int all_flags = 32 * static_cast<int>(dtype) + 2 * result + int{is_causal};
     for (std::size_t i = 0; i < operands.size(); i += 2) {
       const double flags = i + 2 < operands.size() ? 0 : all_flags;
-      x = x.builder->append(
-          {ir::id_of<ir::attention::Note>, x.dtype, ir::none, {x.id, operands[i], operands[i + 1]}, 0, flags});
+      x = x.builder->append({ir::id_of<ir::attention::Note>,
+                             x.dtype,
+                             ir::none,
+                             {x.id, operands[i], operands[i + 1]},
+                             0,
+                             flags});
     }
     return x;
   }

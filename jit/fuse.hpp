@@ -169,8 +169,7 @@ class Fuser {
                return leader(reader) != first && leader(reader) != second;
              });
     };
-    Joint joint =
-        join(group(first).stage.kernel, group(second).stage.kernel, target_, is_read_elsewhere);
+    Joint joint = join(group(first).stage.kernel, group(second).stage.kernel, target_, is_read_elsewhere);
     if (joint.obstacle != nullptr) return joint;
     std::optional<std::set<int>> between = needed_between(first, second);
     if (!between) return {"another step must run between them"};

@@ -5,6 +5,7 @@
 #include <sinter/ir/program.hpp>
 #include <sinter/jit/target.hpp>
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -76,8 +77,9 @@ struct Step {
 
   // For `explain` and the profiler.
   std::string title{};
-  ir::Ids origins{};       ///< The user's lines, if its program was traced.
-  std::int64_t bytes = 0;  ///< That it reads and writes.
+  std::size_t fingerprint = 0;  ///< A hash of its source.
+  ir::Ids origins{};            ///< The user's lines, if its program was traced.
+  std::int64_t bytes = 0;       ///< That it reads and writes.
 };
 
 /// A view of a buffer or, if `buffer` is `none`, one number in every element.

@@ -19,8 +19,10 @@
 #include <sinter/jit/overlap.hpp>
 #include <sinter/jit/pieces.hpp>
 
+#include <functional>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -74,6 +76,7 @@ inline std::vector<Step> steps_of(const Staged& staged, const ir::Ids& stages,
   if (first.kernel.copies())
     steps.back().copies = {first.kernel.loads[0].buffer, first.kernel.stores[0].access.buffer};
   for (Step& step : steps) {
+    step.fingerprint = std::hash<std::string>()(step.source.code);
     for (const int id : stages) account_for(step, stage_at(staged, id), staged.buffers, std::ssize(steps));
   }
   return steps;

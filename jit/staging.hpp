@@ -96,7 +96,8 @@ class Staging {
     const Kernel& own = value(id);
     if (graph_[id].is_view() || own.body.size() == 1) return nullptr;
     if (usage(id).in_memory != nullptr) return usage(id).in_memory;
-    if (usage(id).shared && !is_cheap(own)) return "it has several users, and is too costly to compute for each";
+    if (usage(id).shared && !is_cheap(own))
+      return "it has several users, and is too costly to compute for each";
     return inlining_budget.admits(own) ? nullptr : "its formula is too large to inline";
   }
 
@@ -212,15 +213,17 @@ class Staging {
   Kernel commit(int id) {
     const Node& node = graph_[id];
     const int now = node.operands[0], old = node.operands[1];
-    if (usage(id).edits_variable) return value(now);   // Each put has looked at the status.
-    if (value(now).has<ir::CheckIndex>()) store(now, "its indices must all be checked before a variable is written");
+    if (usage(id).edits_variable) return value(now);  // Each put has looked at the status.
+    if (value(now).has<ir::CheckIndex>())
+      store(now, "its indices must all be checked before a variable is written");
     KernelBuilder builder;
     const Symbol faulted = load_status(builder, node.shape);
     const Symbol if_faulted = builder.body.symbol(builder.include(value(old))[0]);
     const Symbol otherwise = builder.body.symbol(builder.include(value(now))[0]);
     value(id) = builder.finish(node.shape, {where(faulted != 0, if_faulted, otherwise).id});
     return loaded(node.shape,
-                  store(id, "it is a variable's new value", is_only(value(old), Access::Kind::memory) ? value(old).loads[0].buffer : none));
+                  store(id, "it is a variable's new value",
+                        is_only(value(old), Access::Kind::memory) ? value(old).loads[0].buffer : none));
   }
 
   Kernel window(const Node& node) {
@@ -343,7 +346,9 @@ class Staging {
       operands.push_back(own.loads[0]);
       are_aligned = are_aligned && is_aligned(operands.back());
     }
-    const auto allocator = [this](const Shape& shape, DType dtype) { return allocate(shape, dtype, "attention makes it"); };
+    const auto allocator = [this](const Shape& shape, DType dtype) {
+      return allocate(shape, dtype, "attention makes it");
+    };
     add(AttentionStaging(graph_, node, operands, allocator).run(target_, are_aligned));
     return constant({}, 0, node.dtype);
   }
@@ -369,7 +374,8 @@ class Staging {
   }
 
   Kernel gather(const Node& node) {
-    Indexing indexing(in_memory(node.operands[0], "a lookup reads it by index"), node.index, value(node.operands[1]), node.shape);
+    Indexing indexing(in_memory(node.operands[0], "a lookup reads it by index"), node.index,
+                      value(node.operands[1]), node.shape);
     indexing.make_positions_strides();
     KernelBuilder builder;
     return builder.finish(node.shape,

@@ -13,7 +13,7 @@ struct Usage {
   int users = 0;  ///< 0 for a dead node. Being an output counts.
   int last_user = none;
   const char* in_memory = nullptr;  ///< Why it must be in a buffer, if it must.
-  bool shared = false;          ///< More than one stage needs it.
+  bool shared = false;              ///< More than one stage needs it.
   bool edits_variable = false;  ///< A commit whose new value is puts into its old one, or one of those puts.
   int stage = none;             ///< The node that roots the stage that needs it.
   std::int64_t demand = 0;  ///< The elements that slices take of it. Any other use counts as more than all.
@@ -54,7 +54,8 @@ inline std::vector<Usage> analyse_usage(const Graph& graph) {
     own.shared &= own.demand > node.shape.elements();  // Stages that take different slices repeat no work.
     const bool can_inline = node.is_view() || node.kind == Kind::elementwise || node.kind == Kind::gather;
     // A view of a buffer is in memory too. Only a slice is better off computing just its own part.
-    const bool passes_need = own.in_memory != nullptr && node.is_view() && node.shape.elements() >= graph[node.operands[0]].shape.elements();
+    const bool passes_need = own.in_memory != nullptr && node.is_view() &&
+                             node.shape.elements() >= graph[node.operands[0]].shape.elements();
     const int stage = !can_inline || own.in_memory != nullptr || own.shared ? id : own.stage;
     for (int i = 0; i < node.operands.size(); ++i) {
       Usage& operand = of(node.operands[i]);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sinter/ir/program.hpp>
+#include <sinter/runtime/caller.hpp>
 #include <sinter/runtime/device.hpp>
 #include <sinter/runtime/ref.hpp>
 
@@ -87,7 +88,6 @@ using RoutineRef = Ref<Routine>;
 const RoutineRef& define_statement(const ir::ProgramView& joint);
 ValueRef run_statement(const RoutineRef& statement, Values leaves, std::span<const ir::Attribute> attributes,
                        ir::Location at);
-std::string explain(const RoutineRef& statement, Values leaves, std::span<const ir::Attribute> attributes);
 ValueRef concatenate(Values parts, std::int64_t axis, ir::Location at);
 ValueRef add_all(Values terms, ir::Location at);
 
@@ -208,6 +208,12 @@ class TraceCache {
   struct Entries;
   std::shared_ptr<Entries> entries_;
 };
+
+enum class Medium : std::uint8_t { text, graph };
+
+std::string explain(const RoutineRef& statement, Values leaves, std::span<const ir::Attribute> attributes,
+                    Medium medium);
+std::string explain(Values arguments, const Traceable& function, Medium medium);
 
 /// Runs `action` now or, in a function being compiled, after each call of that function.
 void on_each_call(std::function<void()> action);

@@ -53,8 +53,10 @@ inline Values apply_untaped(Operation operation, Values inputs, ir::Location at 
   const std::optional<Device> device = common_device(inputs, at);
   if (context.trace != nullptr) return context.trace->append(operation, inputs, device, at);
   for (const ValueRef& input : inputs) require_concrete(input, at);
-  const bool runs_at_once = operation.routine->runs_at_once;
-  Values outputs = defer({std::move(operation), std::move(inputs), device ? *device : default_device()});
+  const Modes modes;
+  const bool runs_at_once = operation.routine->runs_at_once || modes.checks_nan;
+  Values outputs =
+      defer({std::move(operation), std::move(inputs), device ? *device : default_device(), modes, at});
   if (runs_at_once) {
     const auto lock = lock_devices();
     compute(outputs);
@@ -89,6 +91,7 @@ inline Values apply_recorded(Operation whole, Ref<Halves> halves, Values inputs,
 }
 
 inline Values apply(Operation operation, Values inputs, ir::Location at, Tape* tape) {
+  if (at.file == nullptr) at = calling_line;
   for (; tape != nullptr; tape = tape->outer) {
     ir::Flags wanted;
     for (const ValueRef& input : inputs) wanted.push_back(tape->number_of(input) != ir::none);

@@ -4,6 +4,7 @@
 #include <sinter/ir/dtype.hpp>
 #include <sinter/ir/error.hpp>
 #include <sinter/jit/target.hpp>
+#include <sinter/runtime/timeline.hpp>
 
 #include <cstddef>
 #include <cstring>
@@ -105,6 +106,8 @@ class Backend {
   /// Records, without running them, the launches and library calls that `issue` makes; each must have been
   /// run once before. Returns null, without calling `issue`, on a device that gains nothing from it.
   virtual std::unique_ptr<Recording> record(const std::function<void()>& /*issue*/) { return nullptr; }
+
+  virtual std::unique_ptr<Timeline> new_timeline() { return std::make_unique<Timeline>(); }
 
  private:
   virtual void queue_copy(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }

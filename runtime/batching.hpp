@@ -35,6 +35,7 @@ class Batching {
     builder_.reserve_inputs(program_.inputs);
     for (int id = 0; id < program_.size(); ++id) {
       const ir::Instruction& instruction = program_[id];
+      builder_.origin = instruction.origin;
       bool varies = instruction.is<ir::Input>()
                         ? batched_inputs_[instruction.slot]
                         : instruction.is<ir::Upstream>() || instruction.is<ir::Redirect>();

@@ -23,6 +23,7 @@ struct Work : Operation {
   Values inputs;
   Device device;
   Modes modes{};
+  ir::Location at = calling_line;
 };
 
 class Node;

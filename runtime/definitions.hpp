@@ -8,7 +8,8 @@
 #include <sinter/runtime/collectives/membership.hpp>
 #include <sinter/runtime/collectives/variables.hpp>
 #include <sinter/runtime/compiled_function.hpp>
-#include <sinter/runtime/explain.hpp>
+#include <sinter/runtime/debug/explain.hpp>
+#include <sinter/runtime/debug/profiler.hpp>
 #include <sinter/runtime/host_data.hpp>
 #include <sinter/runtime/random.hpp>
 #include <sinter/runtime/scan/scan.hpp>

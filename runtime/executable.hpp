@@ -4,6 +4,7 @@
 #include <sinter/jit/plan.hpp>
 #include <sinter/runtime/cell.hpp>
 #include <sinter/runtime/cpu/arena_guard.hpp>
+#include <sinter/runtime/debug/profile.hpp>
 #include <sinter/runtime/devices.hpp>
 #include <sinter/runtime/replay.hpp>
 
@@ -47,7 +48,8 @@ class Executable {
   }
 
   /// The inputs must be computed. One that nothing else refers to may be overwritten.
-  Storages run(const Values& inputs) {
+  Storages run(const Work& work) {
+    const Values& inputs = work.inputs;
     bindings_[jit::status_buffer] = address_word(device_.status);
     for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
       const Cell& input = cell_of(inputs[slot]);
@@ -66,7 +68,7 @@ class Executable {
 
     const auto left_out = std::count_if(plan_.steps.begin(), plan_.steps.end(),
                                         [&](const jit::Step& step) { return is_needless(step); });
-    issue(inputs);
+    issue(work);
     device_.may_have_faulted |= plan_.checks_indices;
     solo.fetch_add<std::int64_t>(counters.launches, launches_ - left_out);
     solo.fetch_add(counters.library_calls, library_calls_);
@@ -129,14 +131,20 @@ class Executable {
     return {input.block, input.offset + layout.offset, strides_[place]};
   }
 
-  void issue(const Values& inputs) {
+  void issue(const Work& work) {
     std::optional<Round> round;
     if (!deeds_.empty() && !device_.is_stand_in) round.emplace(deeds_, device_.backend);
+    // A recording could be timed only as a whole.
+    if (profile != nullptr) return issue_steps(0, plan_.steps.size(), &work);
+    if (is_host_) return issue_steps(0, plan_.steps.size());
+
+    std::optional<cuda::Nvtx::Range> range;
+    if (cuda::Nvtx::is_attached())
+      range.emplace(ir::text("sinter ", ir::lines_text({ir::Origins::number_of(work.at)})));
     constexpr std::size_t fewest_steps_worth_recording = 3;
-    if (is_host_ || plan_.steps.size() < fewest_steps_worth_recording)
-      return issue_steps(0, plan_.steps.size());
+    if (plan_.steps.size() < fewest_steps_worth_recording) return issue_steps(0, plan_.steps.size());
     replayer_.run(
-        bindings_, [&](std::size_t buffer) { return extent_of(buffer, inputs); },
+        bindings_, [&](std::size_t buffer) { return extent_of(buffer, work.inputs); },
         [this](std::size_t begin, std::size_t end) { issue_steps(begin, end); });
   }
 
@@ -149,33 +157,37 @@ class Executable {
     return {cell.shape.elements() * ir::size_of(cell.dtype), false};
   }
 
-  void issue_steps(std::size_t begin, std::size_t end) {
+  /// To be timed, they need the work that they are part of.
+  void issue_steps(std::size_t begin, std::size_t end, const Work* timed = nullptr) {
     for (const Gap& gap : gaps_) words_[gap.place] = bound(gap.buffer, gap.offset);
-    auto kernel = kernels_.begin();
+    const KernelHandle* next_kernel = kernels_.data();
     const ir::Word* next = words_.data();
     for (std::size_t i = 0; i < end; ++i) {
       const jit::Step& step = plan_.steps[i];
       const std::span<const ir::Word> words(std::exchange(next, next + step.arguments.size()),
                                             step.arguments.size());
-      if (i < begin) {
-        kernel += step.call ? 0 : 1;
-        continue;
-      }
+      const KernelHandle* kernel = step.call ? nullptr : next_kernel++;
+      if (i < begin || is_needless(step)) continue;
       // MPI works on temporaries during any step.
       if (deeds_.empty()) cpu::guard_arena(device_.backend, plan_, step, bindings_);
-      if (const jit::Transfer* transfer = jit::transfer_in(step.call)) {
-        if (!device_.is_stand_in) job->issue(*transfer, device_.backend, words);
-        continue;
-      }
-      if (job != nullptr) job->progress();
-      if (step.call) {
-        device_.backend.call(*step.call, words);
-      } else if (is_needless(step)) {
-        ++kernel;
-      } else {
-        device_.backend.launch(*kernel++, step.grid, words);
-      }
+      timed != nullptr ? measure_step(step, kernel, words, *timed) : issue_step(step, kernel, words);
     }
+  }
+
+  void issue_step(const jit::Step& step, const KernelHandle* kernel, std::span<const ir::Word> words) const {
+    if (const jit::Transfer* transfer = jit::transfer_in(step.call)) {
+      if (!device_.is_stand_in) job->issue(*transfer, device_.backend, words);
+      return;
+    }
+    if (job != nullptr) job->progress();
+    step.call ? device_.backend.call(*step.call, words) : device_.backend.launch(*kernel, step.grid, words);
+  }
+
+  [[gnu::noinline]] void measure_step(const jit::Step& step, const KernelHandle* kernel,
+                                      std::span<const ir::Word> words, const Work& work) const {
+    profile->measure(work.device, device_.backend,
+                     {step.title, work.at, step.bytes, step.origins, step.fingerprint},
+                     [&] { issue_step(step, kernel, words); });
   }
 
   jit::Plan plan_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/jit/planner.hpp>
+#include <sinter/runtime/debug/nan_check.hpp>
 #include <sinter/runtime/executable.hpp>
 #include <sinter/runtime/interpreter.hpp>
 #include <sinter/runtime/rehearsal.hpp>
@@ -18,7 +19,7 @@ inline bool is_aligned(const Cell& cell, Device device) {
 }
 
 /// Inputs that are still pending are taken to be dense.
-inline jit::Plan plan_for(const Work& work, Device device) {
+inline jit::Plan plan_for(const Work& work, Device device, std::vector<jit::Wiring>* wirings = nullptr) {
   std::vector<jit::InputSpec> specs;
   for (const ValueRef& input : work.inputs) {
     const Cell& cell = cell_of(input);
@@ -32,7 +33,7 @@ inline jit::Plan plan_for(const Work& work, Device device) {
   jit::Target target = state_of(device).backend.target();
   target.deterministic = work.modes.deterministic;
   target.tf32 = work.modes.tf32;
-  return jit::make_plan(program, shapes, specs, target);
+  return jit::make_plan(program, shapes, specs, target, wirings);
 }
 
 /// Everything that a plan depends on, but for its form.
@@ -55,13 +56,22 @@ inline Storages interpret(const Work& work) {
   for (const ValueRef& input : work.inputs) inputs.push_back(&cell_of(input).storage);
   device.may_have_faulted = true;
   ++counters.launches;
-  return Interpreter(program, shapes, *static_cast<jit::Status*>(device.status)).run(inputs, device.backend);
+  Storages results;
+  profiled(work.device, device.backend, {"interpreted", work.at}, [&] {
+    results =
+        Interpreter(program, shapes, *static_cast<jit::Status*>(device.status)).run(inputs, device.backend);
+  });
+  return results;
 }
 
 inline Storages run_planned(const Work& work, Device device) {
   std::shared_ptr<Executable>& executable = work.form->executables[plan_key(work, device)];
-  if (!executable) executable = std::make_shared<Executable>(plan_for(work, device), state_of(device));
-  return executable->run(work.inputs);
+  if (!executable) {
+    const Moment start = Moment::clock::now();
+    executable = std::make_shared<Executable>(plan_for(work, device), state_of(device));
+    if (profile != nullptr) profile->note_planning(start, work.at);
+  }
+  return executable->run(work);
 }
 
 /// Nothing on the reference device, or where there is no compiler.
@@ -76,6 +86,7 @@ inline std::optional<Storages> execute_kernels(const Work& work) {
 }
 
 inline Storages execute(const Work& work) {
+  if (work.modes.checks_nan) return NanCheck(work, execute).run();
   std::optional<Storages> results = execute_kernels(work);
   return results ? std::move(*results) : interpret(work);
 }

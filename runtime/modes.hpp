@@ -24,11 +24,18 @@ inline std::atomic<bool>& batching_mode() {
   return mode;
 }
 
+inline std::atomic<bool>& nan_checking_mode() {
+  static std::atomic<bool> mode{
+      jit::system::flag("SINTER_NAN_CHECKING", false, "stop at the first statement that makes a NaN")};
+  return mode;
+}
+
 /// A node notes them when it is made, so that it does not matter when it runs.
 struct Modes {
   bool deterministic = deterministic_mode();
   bool tf32 = tf32_mode();
-  bool batches = batching_mode();
+  bool checks_nan = nan_checking_mode();
+  bool batches = batching_mode() && !checks_nan;
 
   bool operator==(const Modes&) const = default;
 };

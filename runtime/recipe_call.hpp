@@ -13,11 +13,16 @@ namespace sinter::runtime {
 inline Recipe trace_function(const Values& arguments, const Traceable& function, Trace::Captures captures,
                              Negotiation* negotiation = nullptr) {
   Trace trace(captures, negotiation);
-  // The caller's gradient scopes see the finished routine, and nothing of how it was made.
+  // The caller's gradient scopes see the finished routine, and nothing of how it was made. Nor does it keep
+  // the caller's line, since it may be called from others.
   const struct Restore {
     Context outside;
-    ~Restore() { context = outside; }
-  } restore{std::exchange(context, {nullptr, &trace})};
+    ir::Location called_from;
+    ~Restore() {
+      context = outside;
+      calling_line = called_from;
+    }
+  } restore{std::exchange(context, {nullptr, &trace}), std::exchange(calling_line, {})};
 
   Values stand_ins;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -35,8 +40,8 @@ inline Recipe trace_function(const Values& arguments, const Traceable& function,
   return recipe;
 }
 
-/// The routine's inputs for one call.
-inline Values gather_inputs(const Recipe& recipe, Values arguments) {
+/// The routine's inputs for one call, whose first random draw has this key.
+inline Values gather_inputs(const Recipe& recipe, Values arguments, const RandomKey& key) {
   // A GPU replays its kernels with the arguments that it recorded, so numbers that change go in memory.
   // A call inside a gradient scope is one node among many, and its batch uploads all their numbers at once.
   const auto changing = [&](ValueRef value) {
@@ -44,7 +49,6 @@ inline Values gather_inputs(const Recipe& recipe, Values arguments) {
     if (!is_number || recipe.device->kind() != Device::Kind::cuda) return value;
     return upload({}, value->dtype, &cell_of(value).storage.fill, *recipe.device);
   };
-  const RandomKey key = recipe.random_draws > 0 ? reserve_draws(recipe.random_draws) : RandomKey{};
   const auto value_of = [&](const Recipe::Input& input) {
     switch (input.kind) {
       case Recipe::Input::Kind::argument:
@@ -66,6 +70,11 @@ inline Values gather_inputs(const Recipe& recipe, Values arguments) {
   inputs.reserve(recipe.inputs.size());
   for (const Recipe::Input& input : recipe.inputs) inputs.push_back(value_of(input));
   return inputs;
+}
+
+inline Values gather_inputs(const Recipe& recipe, Values arguments) {
+  return gather_inputs(recipe, std::move(arguments),
+                       recipe.random_draws > 0 ? reserve_draws(recipe.random_draws) : RandomKey{});
 }
 
 /// Applies the routine, makes its writes, and returns its results.

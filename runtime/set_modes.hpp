@@ -38,4 +38,10 @@ SINTER_DEFINITION void set_batching(bool on) {
 
 SINTER_DEFINITION bool is_batching() { return runtime::batching_mode(); }
 
+SINTER_DEFINITION void set_nan_checking(bool on) {
+  runtime::set_mode(runtime::nan_checking_mode(), on, "set_nan_checking");
+}
+
+SINTER_DEFINITION bool is_nan_checking() { return runtime::nan_checking_mode(); }
+
 }  // namespace sinter

@@ -66,6 +66,7 @@ SINTER_DEFINITION ValueRef add_all(Values terms, ir::Location at) {
     throw ShapeError(ir::text("sum: the list has tensors of shapes ", terms[0]->shape, " and ", term->shape,
                               ". They must have one shape; use + to broadcast.", at));
   }
+  const CalledFrom called_from(at);
   const std::optional<Device> device = common_device(terms, at);
   const Operation identity = identity_of(*terms[0]);
   const bool is_nested =

@@ -32,6 +32,7 @@ class ReverseSweep {
         arriving_.push_back(std::move(gradient(number)));
       }
       if (std::all_of(arriving_.begin(), arriving_.end(), std::logical_not<>())) continue;
+      const CalledFrom called_from(entry->at.backward());
       if (entry->halves) {
         pull_back(*entry);
         continue;
@@ -44,6 +45,7 @@ class ReverseSweep {
     kept_.clear();
     for (std::size_t number = 0; number < terms_.size(); ++number) {
       for (Terms& terms : terms_[number]) {
+        const CalledFrom called_from(terms.at);
         const std::optional<Device> device = common_device(terms.inputs, {});
         accumulate(static_cast<int>(number),
                    defer_sum(terms.operation, std::move(terms.inputs), device ? *device : default_device()));
@@ -66,6 +68,7 @@ class ReverseSweep {
   struct Terms {
     Operation operation;
     Values inputs{};
+    ir::Location at = calling_line;
   };
 
   void choose_wishes() {
@@ -126,7 +129,7 @@ class ReverseSweep {
       inputs.reserve(static_cast<std::size_t>(pullback->inputs.size()));
       for (const int id : pullback->inputs) inputs.push_back(value(id));
       if (context.trace == nullptr) anchor(inputs);
-      outputs = apply(pullback->work, std::move(inputs), entry.at, context.tape);
+      outputs = apply(pullback->work, std::move(inputs), calling_line, context.tape);
     }
 
     for (const auto& [target, form, values, term] : pullback->gradients) {

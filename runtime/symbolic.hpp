@@ -23,7 +23,8 @@ inline Key key_of(const ir::Program& program) {
   return key;
 }
 
-/// The routine that an equal program already has, with its plans and derivatives; or else a new one.
+/// The routine that an equal program from the same lines already has, with its plans and derivatives; or else
+/// a new one.
 inline RoutineRef shared_routine(ir::Program program) {
   struct Registry {
     CacheMutex mutex;
@@ -31,7 +32,9 @@ inline RoutineRef shared_routine(ir::Program program) {
   };
   static Registry& registry = *new Registry;
   const std::lock_guard lock(registry.mutex);
-  RoutineRef& routine = registry.routines[key_of(program)];
+  Key key = key_of(program);
+  for (const ir::Instruction& next : program.instructions) key.push_back(next.origin);
+  RoutineRef& routine = registry.routines[key];
   if (!routine) routine = make_ref<Routine>(std::move(program));
   return routine;
 }

@@ -67,7 +67,7 @@ class Tape {
 
   /// A step that has no halves.
   void record(const ir::Ids& inputs, const Values& outputs, PullBack pull_back) {
-    Entry entry{nullptr, {}, links.size(), pull_backs.size(), inputs.size()};
+    Entry entry{nullptr, calling_line, links.size(), pull_backs.size(), inputs.size()};
     links.insert(links.end(), inputs.begin(), inputs.end());
     pull_backs.push_back(std::move(pull_back));
     record(std::move(entry), outputs);

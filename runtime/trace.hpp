@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/ir/builder.hpp>
+#include <sinter/ir/origins.hpp>
 #include <sinter/runtime/cell.hpp>
 #include <sinter/runtime/collectives/agreements.hpp>
 #include <sinter/runtime/devices.hpp>
@@ -154,12 +155,14 @@ class Trace {
     ir::Ids inputs;
     for (const ValueRef& input : values) inputs.push_back(symbol_of(input, at));
     const ir::Program& program = operation.routine->program;
+    builder_.origin = ir::Origins::number_of(at);
     const ir::Ids renamed = builder_.replay(program, [&](ir::Instruction instruction, int /*id*/) {
       if (instruction.is<ir::Input>()) return builder_.symbol(inputs[instruction.slot]);
       if (instruction.slot != ir::none)
         instruction.slot = slot_of(operation.form->attributes[static_cast<std::size_t>(instruction.slot)]);
       return instruction.communicates() ? append_collective(instruction) : builder_.append(instruction);
     });
+    builder_.origin = 0;
     Values outputs;
     for (const int id : program.outputs)
       outputs.push_back(stand_in(renamed[id], operation.form->outputs[outputs.size()], device));

@@ -122,56 +122,77 @@ struct CompileOptions {
 template <class Function>
 class Compiled {
  public:
-  Compiled(Function function, CompileOptions options)
-      : function_(std::move(function)), traces_(options.check) {}
+  Compiled(Function function, CompileOptions options, ir::Location at = {})
+      : function_(std::move(function)), traces_(options.check), at_(at) {}
 
   template <class... Arguments>
   auto operator()(Arguments&&... arguments) const {
-    return [&]<std::size_t... I>(std::index_sequence<I...>) {
-      return call<decltype(detail::hold<Parameter<I, sizeof...(I)>>(arguments))...>(
-          {detail::hold<Parameter<I, sizeof...(I)>>(arguments)...});
-    }(std::index_sequence_for<Arguments...>{});
+    return call(hold_all(std::index_sequence_for<Arguments...>{}, arguments...));
+  }
+
+  /// For Sinter's own use.
+  template <class... Arguments>
+  [[nodiscard]] std::string explanation(runtime::Medium medium, Arguments&&... arguments) const {
+    auto held = hold_all(std::index_sequence_for<Arguments...>{}, arguments...);
+    return runtime::explain(site_of(held).tensors, traceable(held), medium);
   }
 
  private:
   template <std::size_t I, std::size_t Count>
   using Parameter = typename decltype(detail::parameter_type<Function, I, Count>())::type;
 
+  template <std::size_t... I, class... Arguments>
+  static auto hold_all(std::index_sequence<I...> /*places*/, Arguments&... arguments) {
+    return std::tuple<decltype(detail::hold<Parameter<I, sizeof...(I)>>(arguments))...>{
+        detail::hold<Parameter<I, sizeof...(I)>>(arguments)...};
+  }
+
   template <class... Held>
-  auto call(std::tuple<Held...> held) const {
+  static detail::CallSite site_of(const std::tuple<Held...>& held) {
     // Its address tells apart calls whose arguments differ only in type.
     static constexpr char these_types = 0;
     detail::CallSite site;
     site.sign(&these_types);
     std::apply([&](const auto&... each) { (site.add<Held>(each), ...); }, held);
+    return site;
+  }
 
-    // The function gets copies, so it must not seem able to change the caller's tensors.
-    const auto invoke = [&](const Held&... each) {
-      if constexpr (std::is_void_v<decltype(function_(each...))>) {
-        return function_(each...), std::tuple();
-      } else {
-        return detail::settle(function_(each...));
-      }
+  /// The function gets copies, so it must not seem able to change the caller's tensors.
+  template <class... Held>
+  auto invoke(const std::tuple<Held...>& held) const {
+    if constexpr (std::is_void_v<std::invoke_result_t<Function&, const Held&...>>) {
+      return std::apply(function_, held), std::tuple();
+    } else {
+      return detail::settle(std::apply(function_, held));
+    }
+  }
+
+  template <class... Held>
+  runtime::Traceable traceable(std::tuple<Held...>& held) const {
+    return [this, &held](runtime::Values stand_ins) {
+      auto next = stand_ins.begin();
+      const auto substitute = [&]<class H>(std::type_identity<H>, auto& each) {
+        if constexpr (!std::is_reference_v<H>)
+          detail::change_tensors(each, [&](const auto&) { return *next++; });
+      };
+      std::apply([&](auto&... each) { (substitute(std::type_identity<Held>{}, each), ...); }, held);
+      return detail::outcome_of(invoke(held));
     };
-    using Result = decltype(std::apply(invoke, held));
-    auto outcome =
-        traces_.call(std::move(site.signature), std::move(site.tensors), [&](runtime::Values stand_ins) {
-          auto next = stand_ins.begin();
-          const auto substitute = [&]<class H>(std::type_identity<H>, auto& each) {
-            if constexpr (!std::is_reference_v<H>)
-              detail::change_tensors(each, [&](const auto&) { return *next++; });
-          };
-          std::apply([&](auto&... each) { (substitute(std::type_identity<Held>{}, each), ...); }, held);
-          return detail::outcome_of(std::apply(invoke, held));
-        });
+  }
 
+  template <class... Held>
+  auto call(std::tuple<Held...> held) const {
+    const runtime::CalledFrom called_from(at_);
+    detail::CallSite site = site_of(held);
+    auto outcome = traces_.call(std::move(site.signature), std::move(site.tensors), traceable(held));
     if constexpr (!std::is_void_v<std::invoke_result_t<Function&, const Held&...>>) {
-      return detail::result_of<Result>(std::move(outcome));
+      return detail::result_of<decltype(invoke(held))>(std::move(outcome));
     }
   }
 
   mutable Function function_;
   mutable runtime::TraceCache traces_;
+  ir::Location at_;
 };
 
 /// A function that does what `function` does, fused across statements and with its memory planned.
@@ -181,8 +202,9 @@ class Compiled {
 /// elements, throws a `TraceError`. A number passed for a `Tensor` parameter is a run-time value and causes
 /// no new trace.
 template <class Function>
-Compiled<Function> compile(Function function, CompileOptions options = {}) {
-  return Compiled<Function>(std::move(function), options);
+Compiled<Function> compile(Function function, CompileOptions options = {},
+                           ir::Location at = ir::Location::here()) {
+  return Compiled<Function>(std::move(function), options, at);
 }
 
 /// Lets a compiled function use a tensor from outside it. The function keeps the value that it saw when

@@ -103,6 +103,7 @@ Primals in_place_of(Primals primals, const runtime::Values& gradients) {
 /// `value_and_grad`, for a loss that need not depend on any parameter.
 template <class Module, class Loss>
 auto differentiate_module(const Module& module, Loss&& loss, ir::Location at) {
+  const runtime::CalledFrom called_from(at);
   std::vector<runtime::VariableRef> parameters;
   for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& /*path*/) {
     if constexpr (is_a<Variable, Parameter>) parameters.push_back(variable.identity());
@@ -153,6 +154,7 @@ auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Loc
 template <class Function>
 auto value_and_grad(Function function, ir::Location at = ir::Location::here()) {
   return [function = std::move(function), at](const auto& first, const auto&... rest) {
+    const runtime::CalledFrom called_from(at);
     const auto primal = detail::as_primal(first);
     const auto [value, tape] = detail::record([&](const auto& x) { return function(x, rest...); }, primal);
     return std::pair(

@@ -1,5 +1,5 @@
-// Process-wide trades between speed and exactness. Each applies to the statements, and the calls of compiled
-// functions, that come after it is set.
+// Process-wide trades between speed, exactness and safety. Each applies to the statements, and the calls of
+// compiled functions, that come after it is set.
 #pragma once
 
 namespace sinter {
@@ -19,5 +19,10 @@ bool is_tf32_allowed();
 /// order of additions. It starts as SINTER_BATCHING says, or else on.
 void set_batching(bool on);
 bool is_batching();
+
+/// Runs each statement at once, and throws a `NanError` that names the line, the formula and the op if it
+/// gives a NaN. That is slow, and for debugging. It starts as SINTER_NAN_CHECKING says, or else off.
+void set_nan_checking(bool on);
+bool is_nan_checking();
 
 }  // namespace sinter

@@ -1,4 +1,4 @@
-// Printing tensors, and explaining expressions.
+// Printing tensors.
 #pragma once
 
 #include <sinter/detail/printer.hpp>
@@ -73,16 +73,6 @@ std::ostream& operator<<(std::ostream& out, const X& x) {
     }
   }
   return out << detail::Printer(x.shape(), std::move(cells)).text();
-}
-
-/// An expression's formula, and the kernels and library calls that would compute it. Runs nothing.
-template <detail::TensorLike X>
-std::string explain(const X& x) {
-  if constexpr (requires { x.explanation(); }) {
-    return x.explanation();
-  } else {
-    return cast<detail::ElementOf<X>>(x).explanation();
-  }
 }
 
 }  // namespace sinter

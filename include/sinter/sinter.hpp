@@ -13,6 +13,7 @@
 #include <sinter/einsum.hpp>
 #include <sinter/elementwise.hpp>
 #include <sinter/eval.hpp>
+#include <sinter/explain.hpp>
 #include <sinter/formula.hpp>
 #include <sinter/gather.hpp>
 #include <sinter/grad.hpp>
@@ -32,6 +33,7 @@
 #include <sinter/pooling.hpp>
 #include <sinter/precision.hpp>
 #include <sinter/print.hpp>
+#include <sinter/profiler.hpp>
 #include <sinter/random.hpp>
 #include <sinter/reductions.hpp>
 #include <sinter/scan.hpp>

@@ -24,7 +24,13 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
   /// From an expression, a `Parameter` or a `State`.
   template <detail::TensorLike X>
     requires(std::is_same_v<detail::ElementOf<X>, T> && !std::is_same_v<std::remove_cvref_t<X>, Tensor>)
-  Tensor(X&& x) : value_(std::forward<X>(x).handle()) {}  // NOLINT(bugprone-forwarding-reference-overload)
+  Tensor(X&& x, ir::Location at = ir::Location::here()) {  // NOLINT(bugprone-forwarding-reference-overload)
+    if constexpr (requires { x.handle(at); }) {
+      value_ = std::forward<X>(x).handle(at);
+    } else {
+      value_ = std::forward<X>(x).handle();
+    }
+  }
 
   explicit Tensor(runtime::ValueRef value) : value_(std::move(value)) {}
 

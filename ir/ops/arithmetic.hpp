@@ -204,10 +204,10 @@ using ArithmeticOps =
 }  // namespace sinter::ir
 
 // Functions are constrained templates, so that they coexist with those of `std` and of C.
-#define SINTER_UNARY_FUNCTION(function, Op)                           \
-  template <ir::Operand X>                                            \
-  constexpr auto function(X&& x) {                                    \
-    return ir::dispatch<ir::Op>(ir::Location{}, static_cast<X&&>(x)); \
+#define SINTER_UNARY_FUNCTION(function, Op)                                \
+  template <ir::Operand X>                                                 \
+  constexpr auto function(X&& x, ir::Location at = ir::Location::here()) { \
+    return ir::dispatch<ir::Op>(at, static_cast<X&&>(x));                  \
   }
 
 #define SINTER_BINARY_FUNCTION(function, Op)                                      \

@@ -74,7 +74,7 @@ inline std::optional<Storages> execute_batch(const Work& like, std::span<const R
   ir::Flags varies;
   for (std::size_t slot = 0; slot < slots; ++slot) varies.push_back(sums || !is_shared(rows, slot));
   const std::int64_t size = padded_size(rows.size());
-  Work work{batched(like, varies, size, sums), {}, like.device, like.modes};
+  Work work{batched(like, varies, size, sums), {}, like.device, like.modes, like.at};
   work.inputs.reserve(work.form->inputs.size());
   for (int slot = 0; slot < varies.size(); ++slot)
     work.inputs.push_back(varies[slot] ? nullptr : rows[0].inputs[slot]);
@@ -166,7 +166,7 @@ inline Storage execute_sum(Node& node) {
     ValueRef part = computed(node.form->shared_outputs[0], node.routine->output_type(0), node.device,
                              std::move(results[0]));
     if (total) {
-      Work both{addition_of(*part), {}, node.device, node.modes};
+      Work both{addition_of(*part), {}, node.device, node.modes, node.at};
       both.inputs.push_back(std::move(total));
       both.inputs.push_back(part);
       cell_of(part).storage = std::move(execute(both)[0]);
@@ -176,7 +176,7 @@ inline Storage execute_sum(Node& node) {
   for_each_batch(rows, *node.form, [&](std::span<const Row> batch) {
     if (auto results = execute_batch(node, batch, true)) return add(std::move(*results));
     for (const Row& row : batch)
-      add(execute({node, {row.inputs, row.inputs + slots}, node.device, node.modes}));
+      add(execute({node, {row.inputs, row.inputs + slots}, node.device, node.modes, node.at}));
   });
   return cell_of(total).storage;
 }

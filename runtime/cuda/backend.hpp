@@ -13,6 +13,7 @@
 #include <sinter/runtime/cuda/queue.hpp>
 #include <sinter/runtime/cuda/staging.hpp>
 #include <sinter/runtime/cuda/target.hpp>
+#include <sinter/runtime/cuda/timeline.hpp>
 #include <sinter/runtime/kernel_store.hpp>
 
 #include <cstddef>
@@ -141,6 +142,10 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Recording> record(const std::function<void()>& issue) override {
     return with_room([&] { return queue_.record(issue); });
+  }
+
+  std::unique_ptr<Timeline> new_timeline() override {
+    return std::make_unique<EventTimeline>(driver_, queue_);
   }
 
  private:

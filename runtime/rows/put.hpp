@@ -65,9 +65,12 @@ inline void put_rows(Variable& variable, const Rows& pending) {
 
   const std::size_t row_bytes = bytes_of(with_rows(old.shape, 1), old.dtype);
   const bool is_gpu = old.device.kind() == Device::Kind::cuda;
-  if (is_gpu) put_rows_on_gpu(storage.first(old.dtype), rows, row_bytes, device.backend);
-  // A stand-in for a GPU only compiles the kernel, and its memory is the host's.
-  if (!is_gpu || device.is_stand_in) put_rows_on_host(storage.first(old.dtype), rows, row_bytes);
+  const std::int64_t moved = 2 * rows.indices->shape[0] * static_cast<std::int64_t>(row_bytes);
+  profiled(old.device, device.backend, {"put_rows", calling_line, moved}, [&] {
+    if (is_gpu) put_rows_on_gpu(storage.first(old.dtype), rows, row_bytes, device.backend);
+    // A stand-in for a GPU only compiles the kernel, and its memory is the host's.
+    if (!is_gpu || device.is_stand_in) put_rows_on_host(storage.first(old.dtype), rows, row_bytes);
+  });
   ++counters.launches;
   variable.value = computed(old.shared_shape, old.dtype, old.device, std::move(storage));
   variable.was_written = true;

@@ -16,7 +16,7 @@ class UnrolledRows {
   explicit UnrolledRows(const ScanStep& step) : step_(step) {}
 
   static Values run(const Operation& operation, Values inputs) {
-    return apply_untaped(operation, std::move(inputs));
+    return apply_untaped(operation, std::move(inputs), calling_line);
   }
 
   static ValueRef row(const ValueRef& sequence, std::int64_t index) {

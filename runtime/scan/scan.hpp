@@ -213,6 +213,7 @@ inline Recipe trace_step(Values& states, const Values& sequences, const Traceabl
 SINTER_DEFINITION Outcome run_scan(Values states, const Values& sequences, Course course,
                                    const Traceable& function, ir::Location at) {
   using Role = ScanStep::Role;
+  const CalledFrom called_from(at);
   const Recipe recipe = trace_step(states, sequences, function, at);
   Values arguments = states;
   arguments.insert(arguments.end(), sequences.begin(), sequences.end());

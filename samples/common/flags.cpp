@@ -1,5 +1,6 @@
 #include "flags.hpp"
 
+#include <sinter/profiler.hpp>
 #include <sinter/runtime/collectives/api.hpp>
 
 #define CXXOPTS_NO_REGEX  // <regex> would triple the time that this file takes to compile.
@@ -37,6 +38,8 @@ std::vector<OwnFlag> all_flags(const Recipe& recipe) {
         });
   }
   flags.push_back({"device", "cpu, cuda, cuda:N or reference (default: a GPU if there is one)", "NAME"});
+  flags.push_back({"profile", "End with a table of the time that each kernel took"});
+  flags.push_back({"trace", "Save a timeline of the kernels in FILE, for Perfetto", "FILE"});
   flags.push_back({"json", "End the output with one line of JSON"});
   return flags;
 }
@@ -119,6 +122,27 @@ sinter::Device device_named(const std::string& name) {
   }
 }
 
+/// Ctrl-C ends the profile, and does not lose it. Under mpirun, only rank 0 reports.
+void run_profiled(const std::function<void(const Flags&)>& sample, const Flags& flags) {
+  const std::filesystem::path trace = flags.output("trace");
+  sinter::Profiler profiler;
+  const auto report = [&] {
+    profiler.stop();
+    const auto* member = sinter::runtime::find_membership();
+    if (member != nullptr && member->rank != 0) return;
+    // With --json, that line must be the last of the output.
+    if (flags.has("profile")) (flags.json ? std::cerr : std::cout) << profiler.table();
+    if (!trace.empty()) profiler.save_trace(trace);
+  };
+  try {
+    sample(flags);
+  } catch (const Interrupted&) {
+    report();
+    throw;
+  }
+  report();
+}
+
 }  // namespace
 
 std::int64_t Flags::integer(const std::string& flag, std::int64_t least, std::int64_t most) const {
@@ -177,7 +201,7 @@ int run(int argc, const char* const* argv, const std::string& summary, const Rec
     const Flags flags = read_flags(program, recipe, given);
     sinter::seed(flags.seed);
     if (flags.has("device")) sinter::set_default_device(device_named(flags.words.at("device")));
-    sample(flags);
+    flags.has("profile") || flags.has("trace") ? run_profiled(sample, flags) : sample(flags);
     return 0;
   } catch (const Interrupted& interrupted) {
     return 128 + interrupted.signal;

@@ -164,9 +164,19 @@ class Expr
   }
 
   [[nodiscard]] Device device() const { return handle()->device; }
-  [[nodiscard]] runtime::ValueRef handle() const& { return this->run(Statement<Expr>::routine()); }
-  [[nodiscard]] runtime::ValueRef handle() && { return std::move(*this).run(Statement<Expr>::routine()); }
-  [[nodiscard]] std::string explanation() const { return this->explain(Statement<Expr>::routine()); }
+
+  /// `at` is the statement's line unless a function in it has given one. Operators cannot.
+  [[nodiscard]] runtime::ValueRef handle(ir::Location at = {}) const& {
+    return this->run(Statement<Expr>::routine(), at);
+  }
+
+  [[nodiscard]] runtime::ValueRef handle(ir::Location at = {}) && {
+    return std::move(*this).run(Statement<Expr>::routine(), at);
+  }
+
+  [[nodiscard]] std::string explanation(runtime::Medium medium) const {
+    return this->explain(Statement<Expr>::routine(), medium);
+  }
 };
 
 /// Variables enter a tree as the tensors that they hold, so all leaves of one element type are alike.

@@ -36,22 +36,26 @@ class Leaves : Subtree {
   Leaves& operator=(Leaves&&) noexcept = default;
   [[gnu::noinline]] ~Leaves() = default;
 
-  [[nodiscard, gnu::noinline]] runtime::ValueRef run(const runtime::RoutineRef& statement) const& {
-    return runtime::run_statement(statement, {leaves_.begin(), leaves_.end()}, attributes_, at_);
+  [[nodiscard, gnu::noinline]] runtime::ValueRef run(const runtime::RoutineRef& statement,
+                                                     ir::Location at) const& {
+    return runtime::run_statement(statement, {leaves_.begin(), leaves_.end()}, attributes_, line_or(at));
   }
 
-  [[nodiscard, gnu::noinline]] runtime::ValueRef run(const runtime::RoutineRef& statement) && {
+  [[nodiscard, gnu::noinline]] runtime::ValueRef run(const runtime::RoutineRef& statement,
+                                                     ir::Location at) && {
     return runtime::run_statement(
         statement, {std::make_move_iterator(leaves_.begin()), std::make_move_iterator(leaves_.end())},
-        attributes_, at_);
+        attributes_, line_or(at));
   }
 
-  [[nodiscard]] std::string explain(const runtime::RoutineRef& statement) const {
-    return runtime::explain(statement, {leaves_.begin(), leaves_.end()}, attributes_);
+  [[nodiscard]] std::string explain(const runtime::RoutineRef& statement, runtime::Medium medium) const {
+    return runtime::explain(statement, {leaves_.begin(), leaves_.end()}, attributes_, medium);
   }
 
  private:
   friend class LeafCursor;
+
+  [[nodiscard]] ir::Location line_or(ir::Location other) const { return at_.file != nullptr ? at_ : other; }
 
   std::array<runtime::ValueRef, Count> leaves_;
   std::array<ir::Attribute, Attributes> attributes_;

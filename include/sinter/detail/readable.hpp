@@ -44,6 +44,7 @@ class Readable {
       throw ShapeError(ir::text("item: shape ", self().shape(), " has ", size(),
                                 " elements, not one. Reduce it first, or use to_vector().", at));
     }
+    const runtime::CalledFrom called_from(at);
     T element;
     runtime::download(self().handle(), &element);
     return element;

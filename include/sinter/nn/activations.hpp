@@ -10,13 +10,14 @@
 namespace sinter::nn {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): Layer is a name.
-#define SINTER_ACTIVATION(Layer, result)                                       \
-  struct Layer {                                                               \
-    template <detail::TensorLike X>                                            \
-    Tensor<detail::ElementOf<X>> operator()(const X& x) const {                \
-      return result;                                                           \
-    }                                                                          \
-    [[nodiscard]] static auto sinter_members() { return detail::reflect({}); } \
+#define SINTER_ACTIVATION(Layer, result)                                                                \
+  struct Layer {                                                                                        \
+    template <detail::TensorLike X>                                                                     \
+    Tensor<detail::ElementOf<X>> operator()(const X& x, ir::Location at = ir::Location::here()) const { \
+      const runtime::CalledFrom called_from(at);                                                        \
+      return result;                                                                                    \
+    }                                                                                                   \
+    [[nodiscard]] static auto sinter_members() { return detail::reflect({}); }                          \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -32,8 +33,8 @@ SINTER_ACTIVATION(Tanh, tanh(x));
 
 struct LeakyReLU {
   template <detail::TensorLike X>
-  Tensor<detail::ElementOf<X>> operator()(const X& x) const {
-    return where(x > 0, x, x * negative_slope);
+  Tensor<detail::ElementOf<X>> operator()(const X& x, ir::Location at = ir::Location::here()) const {
+    return where(x > 0, x, x * negative_slope, at);
   }
 
   double negative_slope = 0.01;
@@ -42,7 +43,8 @@ struct LeakyReLU {
 
 struct ELU {
   template <detail::TensorLike X>
-  Tensor<detail::ElementOf<X>> operator()(const X& x) const {
+  Tensor<detail::ElementOf<X>> operator()(const X& x, ir::Location at = ir::Location::here()) const {
+    const runtime::CalledFrom called_from(at);
     return elu(x, alpha);
   }
 

@@ -64,6 +64,7 @@ class MultiheadAttention {
   /// no batch either. The result is shaped like `query`.
   Tensor<T> operator()(const Tensor<T>& query, const Tensor<T>& key, const Tensor<T>& value,
                        const Arguments& given = {}, ir::Location at = ir::Location::here()) const {
+    const runtime::CalledFrom called_from(at);
     check({query.shape(), key.shape(), value.shape()}, at);
     std::array<Tensor<T>, 3> parts;
     if (query.handle() == key.handle() && key.handle() == value.handle()) {

@@ -148,6 +148,7 @@ class Cell {
 
   /// The next state. `x` is (..., inputs), and the state's tensors are (..., hidden).
   State operator()(const Tensor<T>& x, const State& state, ir::Location at = ir::Location::here()) const {
+    const runtime::CalledFrom called_from(at);
     sizes_.require_state(state, state_shape(x, at), at);
     // The input's projection is a node of its own, since it need not wait for the state: it batches over
     // time.

@@ -57,6 +57,7 @@ class BatchNorm {
   }
 
   Tensor<T> operator()(const Tensor<T>& x, ir::Location at = ir::Location::here()) const {
+    const runtime::CalledFrom called_from(at);
     const ir::Call call = detail::call_of("BatchNorm", at);
     detail::require_channels(call, x.shape(), channels_);
     const detail::BatchNormalizing<T> normalizing(call, x, weight, bias, eps_);

@@ -62,6 +62,7 @@ class Recurrent {
   /// (time, batch, inputs), or (time, inputs) for one sequence, whose states then have no batch axis either.
   std::pair<Tensor<T>, State> operator()(const Tensor<T>& x, const Arguments& given = {},
                                          ir::Location at = ir::Location::here()) const {
+    const runtime::CalledFrom called_from(at);
     if ((x.rank() != 2 && x.rank() != 3) || x.shape().back() != sizes_.inputs) {
       fail(at, "the input has shape ", x.shape(), ". It must be ",
            options_.batch_first ? "(batch, time, " : "(time, batch, ", sizes_.inputs, "), or (time, ",

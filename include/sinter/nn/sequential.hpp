@@ -101,6 +101,7 @@ class Sequential {
 
   template <std::size_t I, class Self, class X>
   static auto run_from(Self& self, const X& x, ir::Location at) {
+    const runtime::CalledFrom called_from(at);
     if constexpr (I == sizeof...(Layers)) {
       return x;
     } else if constexpr (requires {

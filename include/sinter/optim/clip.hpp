@@ -128,6 +128,7 @@ template <class T = float>
 template <class Limit>
 [[nodiscard]] Gradients clip_by_norm(const Gradients& gradients, const Limit& max_norm,
                                      ir::Location at = ir::Location::here()) {
+  const runtime::CalledFrom called_from(at);
   using Wide = detail::DoubleFor<Limit>;
   return detail::changed(
       detail::merged(gradients), detail::limit_of("clip_by_norm", max_norm, at),
@@ -141,6 +142,7 @@ template <class Limit>
 template <class Limit>
 [[nodiscard]] Gradients clip_by_value(const Gradients& gradients, const Limit& limit,
                                       ir::Location at = ir::Location::here()) {
+  const runtime::CalledFrom called_from(at);
   return detail::changed(
       detail::merged(gradients), detail::limit_of("clip_by_value", limit, at),
       [](const Gradients& /*traced*/, const runtime::ValueRef& bound) {

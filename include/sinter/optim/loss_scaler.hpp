@@ -39,6 +39,7 @@ class LossScaler {
   /// are not scaled. What has overflowed is NaN, which no clipping or averaging can then hide from `step`.
   template <class Module, std::invocable Loss>
   auto value_and_grad(const Module& module, Loss&& loss, ir::Location at = ir::Location::here()) const {
+    const runtime::CalledFrom called_from(at);
     if (!options_.enabled) return sinter::value_and_grad(module, std::forward<Loss>(loss), at);
     const auto scaled_loss = [&] {
       auto result = detail::settle(std::forward<Loss>(loss)());
@@ -51,6 +52,7 @@ class LossScaler {
   /// Takes the optimizer's step if every gradient is finite. Otherwise the parameters and the optimizer's
   /// state stay as they are, and the scale shrinks.
   void step(Optimizer& optimizer, const Gradients& gradients, ir::Location at = ir::Location::here()) {
+    const runtime::CalledFrom called_from(at);
     if (!options_.enabled) return optimizer.step(gradients, at);
     const Tensor<bool> is_finite(detail::fused(gradients, detail::number_of<T>(0), all_finite)[0]);
     optimizer.step_if(is_finite, gradients, at);

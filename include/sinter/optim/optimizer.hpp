@@ -140,6 +140,7 @@ class Optimizer {
   }
 
   void take_step(const Gradients& gradients, const runtime::ValueRef& condition, ir::Location at) {
+    const runtime::CalledFrom called_from(at);
     require_usable();
     std::vector<std::int64_t> reached, missed;
     runtime::Signature signature;
