@@ -35,7 +35,8 @@ inline void cut_into_pieces(Staged& staged) {
   std::vector<Stage> stages;
   for (Stage& stage : staged.stages) {
     if (const Pieces pieces = stage.kernel.pieces()) {
-      stages.push_back({pieces_of(stage.kernel, 0, pieces.whole(), pieces.size), std::nullopt});
+      stages.push_back({pieces_of(stage.kernel, 0, pieces.whole(), pieces.size), std::nullopt, stage.origin,
+                        stage.boundaries});
       stage.kernel = pieces_of(stage.kernel, pieces.whole(), 1, pieces.rest());
     }
     stages.push_back(std::move(stage));

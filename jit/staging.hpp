@@ -130,6 +130,7 @@ class Staging {
   }
 
   Result result_of(int id) {
+    origin_ = graph_[id].origin;
     const Kernel& own = value(id);
     if (is_only(own, Access::Kind::number)) return {none, {}, own.loads[0].number};
     if (own.body.size() == 1 && own.loads.empty()) {
@@ -199,7 +200,7 @@ class Staging {
       return loaded(node.shape, narrow);
     }
     KernelBuilder builder;
-    ir::Instruction instruction{.op = node.op, .dtype = node.dtype};
+    ir::Instruction instruction{.op = node.op, .dtype = node.dtype, .origin = node.origin};
     for (int i = 0; i < node.operands.size(); ++i)
       instruction.operands[i] = builder.include(value(node.operands[i]))[0];
     return builder.finish(graph_[node.operands[0]].shape, {builder.body.append(instruction).id});
@@ -259,7 +260,9 @@ class Staging {
   Kernel reduce(const Node& node) {
     Kernel kernel = apply(node);
     kernel.reduced = node.axes;
-    const Access place = allocate(node.shape, node.dtype, node.index > 0 ? "a long reduction is done in pieces" : "a reduction makes it");
+    const Access place =
+        allocate(node.shape, node.dtype,
+                 node.index > 0 ? "a long reduction is done in pieces" : "a reduction makes it");
     Store result{place};
     if (node.index > 0) {
       result.pieces = {kernel.domain[0], node.index};

@@ -226,6 +226,12 @@ using ArithmeticOps =
                                 static_cast<decltype(second)>(second));              \
   }
 
+#define SINTER_PREFIX_OPERATOR(symbol, Op)                            \
+  template <ir::Operand X>                                            \
+  constexpr auto operator symbol(X&& x) {                             \
+    return ir::dispatch<ir::Op>(ir::Location{}, static_cast<X&&>(x)); \
+  }
+
 #define SINTER_BITWISE_OPERATOR(symbol, OnIntegers, OnBools)                           \
   template <class A, class B>                                                          \
     requires ir::Operands<A, B>                                                        \
@@ -251,9 +257,9 @@ SINTER_OPERATOR(||, LogicalOr, a, b)
 SINTER_BITWISE_OPERATOR(&, BitwiseAnd, LogicalAnd)
 SINTER_BITWISE_OPERATOR(|, BitwiseOr, LogicalOr)
 SINTER_BITWISE_OPERATOR(^, BitwiseXor, LogicalXor)
-SINTER_UNARY_FUNCTION(operator+, Cast)
-SINTER_UNARY_FUNCTION(operator-, Negative)
-SINTER_UNARY_FUNCTION(operator!, LogicalNot)
+SINTER_PREFIX_OPERATOR(+, Cast)
+SINTER_PREFIX_OPERATOR(-, Negative)
+SINTER_PREFIX_OPERATOR(!, LogicalNot)
 
 /// Flips each bit of an integer. Of a bool it is `!`, as in NumPy.
 template <ir::Operand X>
@@ -285,4 +291,5 @@ constexpr auto clip(X&& x, Low&& low, High&& high, ir::Location at = ir::Locatio
 }  // namespace sinter
 
 #undef SINTER_OPERATOR
+#undef SINTER_PREFIX_OPERATOR
 #undef SINTER_BITWISE_OPERATOR

@@ -52,7 +52,7 @@ class Explanation {
   /// Needs `lock_devices`.
   explicit Explanation(Subject about) : subject(std::move(about)) {
     const Work& work = subject.work;
-    formula = lines_of(work.routine->program, input_names(), subject.outputs);
+    formula = lines_of(tidied(work.routine->program), input_names(), subject.outputs);
     differentiate();
     if (is_interpreted()) return;
     plan = plan_for(work, work.device, &wirings);
@@ -88,7 +88,7 @@ class Explanation {
     return names;
   }
 
-  /// Leaves out the ops that change nothing at these shapes, of which a derivative has many.
+  /// Leaves out the ops that change nothing at these shapes, such as sums that undo no broadcast.
   [[nodiscard]] ir::Program tidied(const ir::Program& program) const {
     const Form& form = *subject.work.form;
     std::vector<Shape> shapes = form.inputs;
@@ -108,7 +108,6 @@ class Explanation {
     const ir::Program& program = subject.work.routine->program;
     if (std::ranges::any_of(program.instructions,
                             [](const ir::Instruction& next) { return next.origin < 0; })) {
-      formula = lines_of(tidied(program), input_names(), subject.outputs);
       derivative = {"The function takes its own: see the lines that are marked as backward."};
       return;
     }

@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -146,6 +147,11 @@ class NanCheck {
       throw NanError(verdict(*culprit) + indented(statement_around(*culprit, shapes)) + advice(*culprit));
   }
 
+  /// The chain rule's guarded product is a product to the user, as it is in formulas.
+  [[nodiscard]] std::string_view op_of(int id) const {
+    return program_[id].is<ir::Chain>() ? ir::Multiply::name : ir::info(program_[id].op).name;
+  }
+
   /// As " in the backward pass (train.cpp:41)".
   [[nodiscard]] std::string place_of(int id) const {
     const ir::Location at = program_[id].origin != 0 ? ir::Origins::place_of(program_[id].origin) : work_.at;
@@ -154,8 +160,7 @@ class NanCheck {
 
   [[nodiscard]] std::string verdict(int id) const {
     if (program_[id].communicates()) return "a NaN arose in or after a collective" + place_of(id) + '\n';
-    return ir::text(ir::info(program_[id].op).name, is_fresh(id) ? " made" : " was given", " a NaN",
-                    place_of(id), '\n');
+    return ir::text(op_of(id), is_fresh(id) ? " made" : " was given", " a NaN", place_of(id), '\n');
   }
 
   [[nodiscard]] std::string advice(int id) const {
@@ -168,11 +173,10 @@ class NanCheck {
     const ir::Ids overflowed = carriers(operands, infinite);
     if (overflowed.empty()) return "Keep its operands within its domain, as with clip or where.";
     const int* first = std::find_if(overflowed.begin(), overflowed.end(), [&](int x) { return is_fresh(x); });
-    return ir::text("It was given an infinity",
-                    first == overflowed.end()
-                        ? ""
-                        : ir::text(", which ", ir::info(program_[*first].op).name, " made", place_of(*first)),
-                    ". Keep that finite.");
+    return ir::text(
+        "It was given an infinity",
+        first == overflowed.end() ? "" : ir::text(", which ", op_of(*first), " made", place_of(*first)),
+        ". Keep that finite.");
   }
 
   /// The instructions of the same line that `id` is tied to. A loop could make those very many.

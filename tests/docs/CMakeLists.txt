@@ -1,7 +1,7 @@
 # The manual cannot drift from the library: its examples are run, and its op reference is generated.
 
 set(pages README.md docs/expressions.md docs/autodiff.md docs/compile.md docs/layers.md docs/convolution.md
-          docs/recurrence.md docs/attention.md docs/optimizers.md docs/precision.md docs/dynamic.md)
+          docs/recurrence.md docs/attention.md docs/optimizers.md docs/precision.md docs/dynamic.md docs/debugging.md)
 list(TRANSFORM pages PREPEND ${PROJECT_SOURCE_DIR}/)
 add_custom_command(OUTPUT examples.cpp
   COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages}" -DOUTPUT=examples.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/extract.cmake

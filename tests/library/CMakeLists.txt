@@ -5,7 +5,7 @@ list(TRANSFORM sources REPLACE "\\.cpp$" "" OUTPUT_VARIABLE topics)
 list(REMOVE_ITEM topics expected support)
 
 add_executable(library-tests ${sources})
-target_link_libraries(library-tests PRIVATE sinter::compiled sinter-doctest-main)
+target_link_libraries(library-tests PRIVATE sinter::compiled sinter-doctest-main ${CMAKE_DL_LIBS})
 target_compile_definitions(library-tests PRIVATE EXPECTED_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_options(library-tests PRIVATE -Wconversion)
 
@@ -16,6 +16,13 @@ endforeach()
 # A GPU with no instruction that rounds to bfloat16.
 sinter_add_cuda_test(NAME library.precision.sm75 COMMAND library-tests "--test-case=floats round*Brain*")
 set_property(TEST library.precision.sm75 APPEND PROPERTY ENVIRONMENT SINTER_SIM=sm=75)
+
+if(TARGET sinter-nvtx-tool)
+  add_dependencies(library-tests sinter-nvtx-tool)
+  sinter_add_cuda_test(NAME library.debugging.nvtx COMMAND library-tests --test-suite=nvtx)
+  set_property(TEST library.debugging.nvtx APPEND PROPERTY ENVIRONMENT
+               NVTX_INJECTION64_PATH=$<TARGET_FILE:sinter-nvtx-tool>)
+endif()
 
 add_test(NAME library.misuse
          COMMAND ${CMAKE_COMMAND} -DCOMPILER=${SINTER_SECOND_COMPILER}

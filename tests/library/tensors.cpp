@@ -161,13 +161,6 @@ TEST_CASE("printing") {
   CHECK(ir::text(Shape{3}, Shape{}, Shape{1, 2}) == "(3,)()(1, 2)");
 }
 
-TEST_CASE("explain shows the formula and runs nothing") {
-  const Tensor x = tensor<float>({1, 2});
-  const Stats before = stats();
-  check_mentions(explain(tanh(x) * x), {"tanh("});
-  CHECK(stats().launches == before.launches);
-}
-
 TEST_SUITE_END();
 
 }  // namespace sinter::test

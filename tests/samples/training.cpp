@@ -1,6 +1,7 @@
 // The samples, run as a user runs them.
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <csignal>
 
 #include "result.hpp"
@@ -57,6 +58,16 @@ TEST_CASE("the classifiers learn, and end with a line of JSON") {
     check_mentions(run.output, {"epoch 1/5  step 4/4", "epoch 5/5  step 4/4", "test accuracy"});
     CHECK(run.output.find('\r') == std::string::npos);
   }
+}
+
+TEST_CASE("a profile names the model's lines, and its trace is JSON") {
+  const ToyData data;
+  check_mentions(data.run("mlp --batch 16 --steps 3 --profile --trace trace.json").output,
+                 {"GB/s", "matmul (16, 784) x (784, 256)", "backward of mlp.hpp:"});
+  const nlohmann::json events = nlohmann::json::parse(read_file(data / "trace.json")).at("traceEvents");
+  CHECK(std::count_if(events.begin(), events.end(), [](const nlohmann::json& event) {
+          return event.at("name") == "matmul (256, 16) x (16, 784)" && event.at("ph") == "X";
+        }) == 3);
 }
 
 TEST_CASE("the seed decides the run") {

@@ -90,6 +90,13 @@ foreach(name libnvrtc.so.${cuda_major} libcublasLt.so.${cuda_major} libcudnn.so.
     VERBATIM)
 endforeach()
 
+# What Nsight Systems is to a program that uses NVTX.
+if(EXISTS "${SINTER_SIM_CUDA_INCLUDE}/nvtx3/nvToolsExt.h")
+  add_library(sinter-nvtx-tool MODULE nvtx/tool.cpp)
+  target_compile_features(sinter-nvtx-tool PRIVATE cxx_std_20)
+  target_include_directories(sinter-nvtx-tool SYSTEM PRIVATE "${SINTER_SIM_CUDA_INCLUDE}")
+endif()
+
 find_path(SINTER_SIM_DOCTEST_INCLUDE doctest/doctest.h)
 if(SINTER_SIM_DOCTEST_INCLUDE)
   add_subdirectory(checks)
