@@ -129,9 +129,8 @@ struct Geometry {
   int lanes, lane_bytes;
   int axis;  ///< That the innermost loop steps along.
   Walk walk;
-  std::int64_t step;  ///< From one vector to the next.
-  bool takes_squares =
-      false;  ///< Whether tasks are squares, since some memory runs along the axis before `axis`.
+  std::int64_t step;              ///< From one vector to the next.
+  bool takes_squares = false;     ///< Whether tasks are squares, as some memory runs along `axis - 1`.
   bool interleaves_rows = false;  ///< Whether neighbouring rows go through their passes in step.
 
  private:

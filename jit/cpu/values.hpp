@@ -43,7 +43,7 @@ class Values : protected Writer {
   }
 
   [[nodiscard]] std::string name(int id) const {
-    return Writer::name(id) + (ways_ && ways_->is_array[id] ? "[way]" : "");
+    return text(Writer::name(id), ways_ && ways_->is_array[id] ? "[way]" : "");
   }
 
   void define_as(int id, const std::string& value, const char* qualifier = "const ") {

@@ -146,7 +146,7 @@ std::string describe_cudnn(int toolkit) {
 std::string describe_onednn() {
   const sys::SharedLibrary library = open_first({"libdnnl.so.3", "libdnnl.so.3.6", "libdnnl.so.2"});
   auto* version = library.find<const sinter::runtime::cpu::dnnl::Version*()>("dnnl_version");
-  if (version == nullptr) return "not found. For fast float products: apt install libdnnl-dev";
+  if (version == nullptr) return "not found. For the largest float products: apt install libdnnl-dev";
   return text(version()->major_version, '.', version()->minor_version, '.', version()->patch_version, ", ",
               library.path());
 }
@@ -155,7 +155,7 @@ std::string describe_blas(const sys::SharedLibrary& library, const char* getter,
   auto* version = library.find<const char*()>(getter);
   if (version != nullptr) return text(version(), ", ", library.path());
   if (sinter::runtime::cpu::best_blas<double>()) return "not found, and not needed";
-  return text("not found. For fast double products: apt install ", package);
+  return text("not found. For the largest double products: apt install ", package);
 }
 
 template <class T>
@@ -173,8 +173,10 @@ void report_libraries(Report& report, int toolkit) {
   report.line("OpenBLAS", [] {
     return describe_blas(open_first({"libopenblas.so.0"}), "openblas_get_config", "libopenblas0-serial");
   });
-  report.line("CPU products",
-              [] { return "float by " + multiplier_of<float>() + ", double by " + multiplier_of<double>(); });
+  report.line("CPU products", [] {
+    return "the largest by " + multiplier_of<float>() + " in float, and by " + multiplier_of<double>() +
+           " in double";
+  });
   report.line("cuBLASLt", [&] {
     return describe_nvidia_library(
         sys::search_toolkit("libcublasLt", "cublas", toolkit).open_first(), "cublasLtGetVersion",

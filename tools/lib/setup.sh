@@ -13,7 +13,7 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
     libpcre2-dev)
   run_packages=(dataset-fashion-mnist)
   mpi_packages=(libopenmpi-dev openmpi-bin)
-  # Without these, matrix products are slower but still work.
+  # These take over the largest matrix products on the CPU.
   math_packages=('libdnnl3|libdnnl3.6|libdnnl2' 'libblis4-serial|libopenblas0-serial')
   test_packages=(doctest-dev libdlpack-dev libeigen3-dev pkgconf git "${mpi_packages[@]}")
   clang_packages=(clang-19 libclang-rt-19-dev)
