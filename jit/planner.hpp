@@ -11,13 +11,13 @@
 #include <sinter/jit/cuda/attention.hpp>
 #include <sinter/jit/cuda/codegen.hpp>
 #include <sinter/jit/cuda/entry.hpp>
-#include <sinter/jit/epilogue.hpp>
-#include <sinter/jit/fuse.hpp>
-#include <sinter/jit/lower.hpp>
-#include <sinter/jit/memory.hpp>
-#include <sinter/jit/ordered_scatter.hpp>
-#include <sinter/jit/overlap.hpp>
-#include <sinter/jit/pieces.hpp>
+#include <sinter/jit/fuse/epilogue.hpp>
+#include <sinter/jit/fuse/fuse.hpp>
+#include <sinter/jit/fuse/pieces.hpp>
+#include <sinter/jit/lower/lower.hpp>
+#include <sinter/jit/lower/ordered_scatter.hpp>
+#include <sinter/jit/schedule/memory.hpp>
+#include <sinter/jit/schedule/overlap.hpp>
 
 #include <functional>
 #include <optional>

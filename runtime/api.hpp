@@ -3,9 +3,9 @@
 #pragma once
 
 #include <sinter/ir/program.hpp>
-#include <sinter/runtime/caller.hpp>
-#include <sinter/runtime/device.hpp>
-#include <sinter/runtime/ref.hpp>
+#include <sinter/runtime/api/caller.hpp>
+#include <sinter/runtime/api/device.hpp>
+#include <sinter/runtime/api/ref.hpp>
 
 #include <atomic>
 #include <cstdint>

@@ -1,8 +1,8 @@
 // Checks a call of attention, and writes its chain of ops.
 #pragma once
 
-#include <sinter/runtime/attention_api.hpp>
-#include <sinter/runtime/autocast_api.hpp>
+#include <sinter/runtime/api/attention.hpp>
+#include <sinter/runtime/api/autocast.hpp>
 #include <sinter/runtime/dissection.hpp>
 #include <sinter/runtime/random.hpp>
 #include <sinter/runtime/symbolic.hpp>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <sinter/runtime/api.hpp>
+#include <sinter/runtime/devices/storage.hpp>
 #include <sinter/runtime/form.hpp>
 #include <sinter/runtime/modes.hpp>
-#include <sinter/runtime/storage.hpp>
 
 #include <atomic>
 #include <cstddef>

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <sinter/runtime/attention.hpp>
-#include <sinter/runtime/autocast.hpp>
 #include <sinter/runtime/backward.hpp>
 #include <sinter/runtime/collectives/gradients.hpp>
 #include <sinter/runtime/collectives/membership.hpp>
 #include <sinter/runtime/collectives/variables.hpp>
-#include <sinter/runtime/compiled_function.hpp>
 #include <sinter/runtime/debug/explain.hpp>
 #include <sinter/runtime/debug/profiler.hpp>
 #include <sinter/runtime/host_data.hpp>
@@ -16,5 +14,7 @@
 #include <sinter/runtime/set_modes.hpp>
 #include <sinter/runtime/sharing.hpp>
 #include <sinter/runtime/statement.hpp>
-#include <sinter/runtime/transforms.hpp>
+#include <sinter/runtime/transforms/autocast.hpp>
+#include <sinter/runtime/transforms/compiled_function.hpp>
+#include <sinter/runtime/transforms/transforms.hpp>
 #include <sinter/runtime/variable.hpp>

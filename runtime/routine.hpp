@@ -4,7 +4,7 @@
 #include <sinter/autodiff/differentiate.hpp>
 #include <sinter/autodiff/split.hpp>
 #include <sinter/ir/expand.hpp>
-#include <sinter/jit/find_attention.hpp>
+#include <sinter/jit/lower/find_attention.hpp>
 #include <sinter/runtime/api.hpp>
 #include <sinter/runtime/lru_cache.hpp>
 

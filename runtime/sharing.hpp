@@ -1,8 +1,8 @@
 // Values in the host program's memory, and the memory of values for the host program.
 #pragma once
 
+#include <sinter/runtime/api/sharing.hpp>
 #include <sinter/runtime/host_data.hpp>
-#include <sinter/runtime/sharing_api.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,8 +1,8 @@
 // The reverse sweep over what a tape recorded.
 #pragma once
 
+#include <sinter/runtime/api/rows.hpp>
 #include <sinter/runtime/apply.hpp>
-#include <sinter/runtime/rows/api.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -3,11 +3,11 @@
 
 #include <sinter/ir/builder.hpp>
 #include <sinter/ir/origins.hpp>
+#include <sinter/runtime/api/rows.hpp>
 #include <sinter/runtime/cell.hpp>
 #include <sinter/runtime/collectives/agreements.hpp>
-#include <sinter/runtime/devices.hpp>
+#include <sinter/runtime/devices/devices.hpp>
 #include <sinter/runtime/routine.hpp>
-#include <sinter/runtime/rows/api.hpp>
 
 #include <algorithm>
 #include <functional>

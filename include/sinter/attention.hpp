@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/elementwise.hpp>
-#include <sinter/runtime/attention_api.hpp>
+#include <sinter/runtime/api/attention.hpp>
 
 #include <optional>
 #include <type_traits>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/module.hpp>
-#include <sinter/runtime/rows/api.hpp>
+#include <sinter/runtime/api/rows.hpp>
 
 #include <algorithm>
 #include <optional>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/detail/walk.hpp>
-#include <sinter/runtime/autocast_api.hpp>
+#include <sinter/runtime/api/autocast.hpp>
 
 #include <functional>
 #include <type_traits>

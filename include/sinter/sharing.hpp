@@ -1,7 +1,7 @@
 // Sharing memory with the rest of the program: its arrays as tensors, and tensors as spans.
 #pragma once
 
-#include <sinter/runtime/sharing_api.hpp>
+#include <sinter/runtime/api/sharing.hpp>
 #include <sinter/tensor.hpp>
 
 #include <cstddef>

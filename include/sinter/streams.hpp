@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/detail/walk.hpp>
-#include <sinter/runtime/sharing_api.hpp>
+#include <sinter/runtime/api/sharing.hpp>
 
 #include <memory>
 #include <tuple>

@@ -1,6 +1,6 @@
 // Attention, as a chain of small ops. Each means what its definition says, so any transform may take the
 // chain apart. Where one is still whole when it is planned, a kernel does all of it and never stores the
-// scores (jit/find_attention.hpp).
+// scores (jit/lower/find_attention.hpp).
 //
 // Operands have the same leading axes, or are scalars. An attribute names the last axis. Some ops have a
 // *clue*: an operand that their definition ignores, and that they read so that it is at hand for that kernel.

@@ -1,7 +1,7 @@
 // Attention on the CPU, as kernels that keep a tile of scores in the nearest cache.
 #pragma once
 
-#include <sinter/jit/attention_arguments.hpp>
+#include <sinter/jit/codegen/attention.hpp>
 #include <sinter/jit/cpu/attention_decoding_source.hpp>
 #include <sinter/jit/cpu/attention_source.hpp>
 #include <sinter/jit/cpu/geometry.hpp>

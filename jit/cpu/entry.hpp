@@ -1,8 +1,8 @@
 // The C function around a listing, or around a batch of them.
 #pragma once
 
+#include <sinter/jit/codegen/listing.hpp>
 #include <sinter/jit/cpu/prelude.hpp>
-#include <sinter/jit/listing.hpp>
 
 #include <string>
 #include <string_view>

@@ -2,7 +2,7 @@
 // memory.
 #pragma once
 
-#include <sinter/jit/loop_nest.hpp>
+#include <sinter/jit/codegen/loop_nest.hpp>
 #include <sinter/jit/target.hpp>
 
 #include <algorithm>

@@ -5,6 +5,7 @@
 // its #else, so the text is right whatever flags it is compiled with.
 #pragma once
 
+#include <sinter/jit/codegen/snippets.hpp>
 #include <sinter/jit/cpu/prelude/arithmetic.hpp>
 #include <sinter/jit/cpu/prelude/blocks.hpp>
 #include <sinter/jit/cpu/prelude/c_library.hpp>
@@ -24,7 +25,6 @@
 #include <sinter/jit/cpu/prelude/types.hpp>
 #include <sinter/jit/cpu/prelude/wide.hpp>
 #include <sinter/jit/cpu/prelude/x86.hpp>
-#include <sinter/jit/snippets.hpp>
 
 #include <cstddef>
 #include <optional>

@@ -1,8 +1,8 @@
 // The statements of a CPU kernel: its loads, its arithmetic and its stores. Every value is a vector.
 #pragma once
 
+#include <sinter/jit/codegen/writer.hpp>
 #include <sinter/jit/cpu/geometry.hpp>
-#include <sinter/jit/writer.hpp>
 
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 // The C source of 3 x 3 convolutions by Winograd's method, which makes a square of 2 x 2 outputs from 4 x 4
 // inputs with 16 products in place of 36. Its only factors are 1 and 1/2, so it loses little accuracy.
 //
-// Between the transforms lie 16 independent matrix products, one for each *point*. jit/lower_winograd.hpp
+// Between the transforms lie 16 independent matrix products, one for each *point*. jit/lower/winograd.hpp
 // transforms the filters.
 #pragma once
 

@@ -1,7 +1,7 @@
 // Attention on a GPU where cuDNN does not apply, as kernels that keep a tile of scores in registers.
 #pragma once
 
-#include <sinter/jit/attention_arguments.hpp>
+#include <sinter/jit/codegen/attention.hpp>
 #include <sinter/jit/cuda/attention_source.hpp>
 #include <sinter/jit/cuda/prelude.hpp>
 

@@ -1,8 +1,8 @@
 // The __global__ function around a listing, or around a batch of them.
 #pragma once
 
+#include <sinter/jit/codegen/listing.hpp>
 #include <sinter/jit/cuda/prelude.hpp>
-#include <sinter/jit/listing.hpp>
 
 #include <algorithm>
 #include <bit>

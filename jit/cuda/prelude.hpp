@@ -1,7 +1,7 @@
 // The device functions that generated CUDA kernels call. NVRTC has no standard headers, and needs none here.
 #pragma once
 
-#include <sinter/jit/snippets.hpp>
+#include <sinter/jit/codegen/snippets.hpp>
 
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 // How a kernel comes by 128-bit accesses, whatever the sizes and strides of its tensors.
 #pragma once
 
-#include <sinter/jit/loop_nest.hpp>
+#include <sinter/jit/codegen/loop_nest.hpp>
 
 #include <algorithm>
 #include <cstdint>

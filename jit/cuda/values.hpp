@@ -1,8 +1,8 @@
 // One thread's loads, arithmetic and stores as CUDA C++. The classes derived from this place the threads.
 #pragma once
 
+#include <sinter/jit/codegen/writer.hpp>
 #include <sinter/jit/cuda/route.hpp>
-#include <sinter/jit/writer.hpp>
 
 #include <bit>
 #include <cstdint>

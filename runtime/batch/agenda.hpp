@@ -3,7 +3,7 @@
 
 #include <sinter/runtime/batch/run.hpp>
 #include <sinter/runtime/batch/sums.hpp>
-#include <sinter/runtime/counters.hpp>
+#include <sinter/runtime/devices/counters.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -1,8 +1,8 @@
 // The operation that does the work of many nodes at once.
 #pragma once
 
-#include <sinter/runtime/batching.hpp>
 #include <sinter/runtime/dissection.hpp>
+#include <sinter/runtime/transforms/vmap.hpp>
 
 #include <algorithm>
 #include <bit>

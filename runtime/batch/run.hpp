@@ -3,7 +3,7 @@
 
 #include <sinter/jit/partition.hpp>
 #include <sinter/runtime/batch/programs.hpp>
-#include <sinter/runtime/execute.hpp>
+#include <sinter/runtime/execution/execute.hpp>
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,7 @@
 // Sizes that depend on the other ranks, in a function that each rank traces when it alone sees fit.
 #pragma once
 
-#include <sinter/runtime/devices.hpp>
+#include <sinter/runtime/devices/devices.hpp>
 #include <sinter/runtime/lru_cache.hpp>
 
 #include <algorithm>

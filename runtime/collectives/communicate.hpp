@@ -1,7 +1,7 @@
 // Collectives on values. None is lazy, so all ranks issue them in the order of the program.
 #pragma once
 
-#include <sinter/runtime/autocast_api.hpp>
+#include <sinter/runtime/api/autocast.hpp>
 #include <sinter/runtime/rows/packing.hpp>
 
 #include <cstdint>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <sinter/jit/system/environment.hpp>
-#include <sinter/runtime/collectives/api.hpp>
+#include <sinter/runtime/api/collectives.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -1,7 +1,7 @@
 // Waits that have a time limit.
 #pragma once
 
-#include <sinter/runtime/collectives/api.hpp>
+#include <sinter/runtime/api/collectives.hpp>
 
 #include <algorithm>
 #include <chrono>

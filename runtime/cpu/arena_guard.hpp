@@ -3,7 +3,7 @@
 
 #include <sinter/jit/plan.hpp>
 #include <sinter/jit/system/sanitizers.hpp>
-#include <sinter/runtime/backend.hpp>
+#include <sinter/runtime/devices/backend.hpp>
 
 #include <cstddef>
 #include <cstdint>

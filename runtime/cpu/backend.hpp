@@ -5,12 +5,12 @@
 #include <sinter/jit/cpu/compiler.hpp>
 #include <sinter/jit/cpu/host.hpp>
 #include <sinter/jit/system/library_image.hpp>
-#include <sinter/runtime/allocator.hpp>
-#include <sinter/runtime/backend.hpp>
 #include <sinter/runtime/cpu/gemm.hpp>
 #include <sinter/runtime/cpu/memory.hpp>
 #include <sinter/runtime/cpu/thread_pool.hpp>
-#include <sinter/runtime/kernel_store.hpp>
+#include <sinter/runtime/devices/allocator.hpp>
+#include <sinter/runtime/devices/backend.hpp>
+#include <sinter/runtime/devices/kernel_store.hpp>
 
 #include <cstddef>
 #include <cstdint>

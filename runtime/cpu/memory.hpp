@@ -4,8 +4,8 @@
 #include <sinter/ir/error.hpp>
 #include <sinter/jit/system/cgroups.hpp>
 #include <sinter/jit/system/sanitizers.hpp>
-#include <sinter/runtime/allocator.hpp>
-#include <sinter/runtime/recycling.hpp>
+#include <sinter/runtime/api/recycling.hpp>
+#include <sinter/runtime/devices/allocator.hpp>
 
 #include <sys/mman.h>
 

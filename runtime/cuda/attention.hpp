@@ -3,9 +3,9 @@
 
 #include <sinter/ir/warning.hpp>
 #include <sinter/jit/cuda/attention.hpp>
-#include <sinter/runtime/backend.hpp>
 #include <sinter/runtime/cuda/cudnn_attention.hpp>
 #include <sinter/runtime/cuda/cudnn_plans.hpp>
+#include <sinter/runtime/devices/backend.hpp>
 
 #include <cstddef>
 #include <cstdint>

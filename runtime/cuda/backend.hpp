@@ -3,8 +3,6 @@
 
 #include <sinter/ir/error.hpp>
 #include <sinter/jit/cuda/nvrtc.hpp>
-#include <sinter/runtime/allocator.hpp>
-#include <sinter/runtime/backend.hpp>
 #include <sinter/runtime/cuda/attention.hpp>
 #include <sinter/runtime/cuda/convolution.hpp>
 #include <sinter/runtime/cuda/driver.hpp>
@@ -14,7 +12,9 @@
 #include <sinter/runtime/cuda/staging.hpp>
 #include <sinter/runtime/cuda/target.hpp>
 #include <sinter/runtime/cuda/timeline.hpp>
-#include <sinter/runtime/kernel_store.hpp>
+#include <sinter/runtime/devices/allocator.hpp>
+#include <sinter/runtime/devices/backend.hpp>
+#include <sinter/runtime/devices/kernel_store.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -5,10 +5,10 @@
 #include <sinter/ir/error.hpp>
 #include <sinter/jit/system/cuda_search.hpp>
 #include <sinter/jit/target.hpp>
-#include <sinter/runtime/allocator.hpp>
 #include <sinter/runtime/cuda/cublaslt_api.hpp>
 #include <sinter/runtime/cuda/data_type.hpp>
 #include <sinter/runtime/cuda/search.hpp>
+#include <sinter/runtime/devices/allocator.hpp>
 
 #include <algorithm>
 #include <bit>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <sinter/ir/error.hpp>
-#include <sinter/runtime/allocator.hpp>
 #include <sinter/runtime/cuda/driver.hpp>
 #include <sinter/runtime/cuda/queue.hpp>
+#include <sinter/runtime/devices/allocator.hpp>
 
 #include <cstddef>
 #include <string>

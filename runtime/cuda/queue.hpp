@@ -2,9 +2,9 @@
 #pragma once
 
 #include <sinter/ir/error.hpp>
-#include <sinter/runtime/backend.hpp>
 #include <sinter/runtime/cuda/driver.hpp>
 #include <sinter/runtime/cuda/stream_binding.hpp>
+#include <sinter/runtime/devices/backend.hpp>
 
 #include <atomic>
 #include <chrono>

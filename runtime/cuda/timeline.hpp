@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/runtime/cuda/queue.hpp>
-#include <sinter/runtime/timeline.hpp>
+#include <sinter/runtime/devices/timeline.hpp>
 
 #include <algorithm>
 #include <chrono>

@@ -3,7 +3,7 @@
 
 #include <sinter/ir/error.hpp>
 #include <sinter/jit/system/environment.hpp>
-#include <sinter/runtime/allocator.hpp>
+#include <sinter/runtime/devices/allocator.hpp>
 
 #include <charconv>
 #include <cstddef>

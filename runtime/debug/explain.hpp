@@ -2,8 +2,8 @@
 #pragma once
 
 #include <sinter/runtime/debug/explain_graph.hpp>
-#include <sinter/runtime/recipe_call.hpp>
 #include <sinter/runtime/statement.hpp>
+#include <sinter/runtime/transforms/recipe_call.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -4,7 +4,7 @@
 #include <sinter/ir/origins.hpp>
 #include <sinter/runtime/debug/text.hpp>
 #include <sinter/runtime/dissection.hpp>
-#include <sinter/runtime/execute.hpp>
+#include <sinter/runtime/execution/execute.hpp>
 
 #include <algorithm>
 #include <cstddef>

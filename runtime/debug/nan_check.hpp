@@ -6,7 +6,7 @@
 
 #include <sinter/ir/origins.hpp>
 #include <sinter/runtime/debug/text.hpp>
-#include <sinter/runtime/devices.hpp>
+#include <sinter/runtime/devices/devices.hpp>
 #include <sinter/runtime/dissection.hpp>
 
 #include <algorithm>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <sinter/ir/origins.hpp>
-#include <sinter/runtime/backend.hpp>
+#include <sinter/runtime/api/device.hpp>
 #include <sinter/runtime/cuda/nvtx.hpp>
-#include <sinter/runtime/device.hpp>
+#include <sinter/runtime/devices/backend.hpp>
 
 #include <chrono>
 #include <cstddef>

@@ -5,7 +5,7 @@
 #include <sinter/profiler.hpp>
 #include <sinter/runtime/debug/profile.hpp>
 #include <sinter/runtime/debug/text.hpp>
-#include <sinter/runtime/devices.hpp>
+#include <sinter/runtime/devices/devices.hpp>
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 // Arithmetic on lists of rows.
 #pragma once
 
-#include <sinter/runtime/rows/api.hpp>
+#include <sinter/runtime/api/rows.hpp>
 #include <sinter/runtime/symbolic.hpp>
 
 #include <cstdint>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/ir/infer.hpp>
-#include <sinter/runtime/transforms.hpp>
+#include <sinter/runtime/transforms/transforms.hpp>
 
 #include <algorithm>
 #include <cstdint>

@@ -1,7 +1,7 @@
 #include "flags.hpp"
 
 #include <sinter/profiler.hpp>
-#include <sinter/runtime/collectives/api.hpp>
+#include <sinter/runtime/api/collectives.hpp>
 
 #define CXXOPTS_NO_REGEX  // <regex> would triple the time that this file takes to compile.
 #include <cxxopts.hpp>

@@ -1,5 +1,5 @@
 // The caching allocator, over a source of made-up addresses.
-#include <sinter/runtime/allocator.hpp>
+#include <sinter/runtime/devices/allocator.hpp>
 
 #include <atomic>
 #include <cstdint>

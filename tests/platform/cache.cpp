@@ -1,6 +1,6 @@
 // The kernel cache: its rules with a fake compiler, and then with real processes.
 #include <sinter/jit/cpu/compiler.hpp>
-#include <sinter/runtime/kernel_store.hpp>
+#include <sinter/runtime/devices/kernel_store.hpp>
 
 #include <sys/stat.h>
 

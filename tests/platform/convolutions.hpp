@@ -1,7 +1,7 @@
 // Convolutions and their gradients, checked against the definition.
 #pragma once
 
-#include <sinter/runtime/backend.hpp>
+#include <sinter/runtime/devices/backend.hpp>
 
 #include <algorithm>
 #include <cmath>

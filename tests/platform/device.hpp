@@ -1,7 +1,7 @@
 // A small kernel and an array that work on either back end.
 #pragma once
 
-#include <sinter/runtime/backend.hpp>
+#include <sinter/runtime/devices/backend.hpp>
 
 #include <cstddef>
 #include <cstdint>

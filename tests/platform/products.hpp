@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/ir/error.hpp>
-#include <sinter/runtime/backend.hpp>
+#include <sinter/runtime/devices/backend.hpp>
 
 #include <doctest/doctest.h>
 

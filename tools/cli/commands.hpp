@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/jit/cache/directory.hpp>
-#include <sinter/runtime/device.hpp>
+#include <sinter/runtime/api/device.hpp>
 
 #include <cstdint>
 #include <functional>

@@ -3,7 +3,7 @@
 
 #include <sinter/autodiff/differentiate.hpp>
 #include <sinter/detail/leaves.hpp>
-#include <sinter/runtime/autocast_api.hpp>
+#include <sinter/runtime/api/autocast.hpp>
 #include <sinter/tensor.hpp>
 
 #include <algorithm>

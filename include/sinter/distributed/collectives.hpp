@@ -3,7 +3,7 @@
 #pragma once
 
 #include <sinter/elementwise.hpp>
-#include <sinter/runtime/collectives/api.hpp>
+#include <sinter/runtime/api/collectives.hpp>
 
 #include <cstdint>
 #include <type_traits>

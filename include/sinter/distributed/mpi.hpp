@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/jit/system/cores.hpp>
-#include <sinter/runtime/collectives/api.hpp>
+#include <sinter/runtime/api/collectives.hpp>
 
 #ifndef OMPI_SKIP_MPICXX
 #define OMPI_SKIP_MPICXX 1  // The old C++ bindings would need a library of their own.

@@ -3,7 +3,7 @@
 
 #include <sinter/optim/freeze.hpp>
 #include <sinter/reductions.hpp>
-#include <sinter/runtime/collectives/api.hpp>
+#include <sinter/runtime/api/collectives.hpp>
 
 #include <cstdint>
 #include <type_traits>
