@@ -1,6 +1,7 @@
 // The exceptions that Sinter throws, and the way their messages are put together.
 #pragma once
 
+#include <concepts>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -83,6 +84,13 @@ struct Location {
   const char* file = nullptr;
   int line = 0;
   bool is_backward = false;  ///< It stands for the backward pass of that line.
+
+  constexpr Location() = default;
+
+  /// A template, or 0 would pass for a null file, and `normal(shape, {0, 5})` would compile.
+  template <std::same_as<char> Char>
+  constexpr Location(const Char* path, int number, bool backward = false)
+      : file(path), line(number), is_backward(backward) {}
 
   /// Inlined, the comparisons are of literals, and fold away.
   [[gnu::always_inline]] static constexpr Location here(const char* file = __builtin_FILE(),

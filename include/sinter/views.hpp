@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <utility>
 #include <vector>
 
 namespace sinter {
@@ -26,6 +27,17 @@ auto permute(X&& x, const detail::AxisList& order, ir::Location at = ir::Locatio
 template <detail::TensorLike X>
 auto transpose(X&& x, ir::Location at = ir::Location::here()) {
   return detail::make<ir::Transpose, detail::ElementOf<X>>(at, nullptr, std::forward<X>(x));
+}
+
+/// Swaps these two axes.
+template <detail::TensorLike X>
+auto transpose(X&& x, detail::Axis first, detail::Axis second, ir::Location at = ir::Location::here()) {
+  const ir::Call call{"transpose", {}, nullptr, at};
+  ir::Ints order;
+  for (int axis = 0; axis < x.rank(); ++axis) order.push_back(axis);
+  const int one = call.axis(first.index, x.shape()), other = call.axis(second.index, x.shape());
+  std::swap(order[one], order[other]);
+  return detail::make_with<ir::Permute>(order, at, std::forward<X>(x));
 }
 
 template <detail::TensorLike X>
@@ -125,6 +137,8 @@ Tensor<T> stack(const std::vector<Tensor<T>>& parts, detail::Axis axis = 0,
 
 SINTER_JOIN_LISTS(float)
 SINTER_JOIN_LISTS(double)
+SINTER_JOIN_LISTS(bfloat16)
+SINTER_JOIN_LISTS(float16)
 SINTER_JOIN_LISTS(bool)
 SINTER_JOIN_LISTS(std::uint8_t)
 SINTER_JOIN_LISTS(std::int32_t)

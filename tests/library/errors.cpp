@@ -43,6 +43,7 @@ TEST_CASE("axes that do not exist") {
   CHECK_REFUSED(stack({x}, 3), "stack", "axis 3", "-3 to 2");
   CHECK_REFUSED(permute(x, {0, 0}), "permute", "(0, 0)", "once");
   CHECK_REFUSED(transpose(ones({3})), "transpose", "(3,)", "reshape");
+  CHECK_REFUSED(transpose(x, 0, 2), "transpose: axis 2", "-2 to 1");
   CHECK_REFUSED(max(zeros({2, 0}), {1}), "max", "size 0", "(2, 0)");
   CHECK_REFUSED(argmin(zeros({0})), "argmin", "size 0");
 }

@@ -21,6 +21,19 @@ TEST_CASE("moving and repeating") {
   CHECK_OP(std::get<0>(broadcast_arrays(a, b)));
 }
 
+TEST_CASE("transposing any two axes") {
+  const Tensor x = tensor<float>({0, 1, 2, 3, 4, 5}, {2, 1, 3});
+  CHECK(transpose(x, 0, 1).shape() == Shape{1, 2, 3});
+  CHECK(transpose(x, 1, 1).shape() == x.shape());
+  check_equal(transpose(x, -1, 0), {0, 3, 1, 4, 2, 5});
+}
+
+/// A list that begins with 0 is not taken for the last argument, which is the caller's line.
+template <class T>
+concept TakesStrayList =
+    requires(Tensor<T> x) { transpose(x, {0, 1}); } || requires { normal<T>({2}, {0, 5}); };
+static_assert(!TakesStrayList<float>);
+
 TEST_CASE("cutting and padding") {
   CHECK_OP(concat(unstack(a, 1), 0));
   CHECK_OP(stack(split(a, 2, -1), 0));
