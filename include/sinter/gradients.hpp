@@ -28,6 +28,20 @@ struct GradientEntry {
 
   [[nodiscard]] runtime::ValueRef dense() const { return runtime::sum_rows(rows(), parameter->value->shape); }
 
+  /// Two lists of rows make a longer one. Anything else makes a dense sum.
+  void add(const GradientEntry& other) {
+    if (!other.gradient) return;
+    if (!gradient) {
+      *this = other;
+    } else if (indices && other.indices) {
+      set({runtime::concatenate({gradient->value, other.gradient->value}, 0, {}),
+           runtime::concatenate({indices->value, other.indices->value}, 0, {})});
+      is_merged = false;
+    } else {
+      *this = {parameter, AnyTensor{runtime::add_all({dense(), other.dense()}, {})}};
+    }
+  }
+
   /// Sums the rows that have the same index.
   void merge() {
     if (!indices || is_merged) return;
@@ -48,6 +62,15 @@ struct GradientEntry {
 /// rows, which optimizers and clipping use as it is.
 class Gradients {
  public:
+  /// None yet, to be added to.
+  Gradients() = default;
+
+  /// Accumulates another loss's gradients, which may be those of other parameters.
+  Gradients& operator+=(const Gradients& other) {
+    for (const detail::GradientEntry& entry : other.entries_) include(entry.parameter).add(entry);
+    return *this;
+  }
+
   /// A dense tensor: zeros for a parameter that is frozen, or that the loss does not depend on.
   template <class T>
   Tensor<T> operator[](const Parameter<T>& parameter) const {
@@ -70,11 +93,7 @@ class Gradients {
 
   /// With no gradients yet. A parameter that is listed twice gets one entry.
   explicit Gradients(const std::vector<runtime::VariableRef>& parameters) {
-    for (const runtime::VariableRef& parameter : parameters) {
-      if (place_of(parameter) < entries_.size()) continue;
-      by_address_.insert(first_from(parameter), entries_.size());
-      entries_.push_back({parameter});
-    }
+    for (const runtime::VariableRef& parameter : parameters) include(parameter);
   }
 
   /// In the module's order, so that a sum over them comes out the same in every run.
@@ -106,6 +125,12 @@ class Gradients {
   SINTER_MODULE(Gradients, entries_);
 
  private:
+  detail::GradientEntry& include(const runtime::VariableRef& parameter) {
+    if (const std::size_t place = place_of(parameter); place < entries_.size()) return entries_[place];
+    by_address_.insert(first_from(parameter), entries_.size());
+    return entries_.emplace_back(detail::GradientEntry{parameter});
+  }
+
   [[nodiscard]] std::vector<std::size_t>::const_iterator first_from(
       const runtime::VariableRef& parameter) const {
     return std::partition_point(by_address_.begin(), by_address_.end(),

@@ -109,10 +109,8 @@ TEST_CASE_TEMPLATE("a layer of halves gives PyTorch's values", T, bfloat16, floa
 
 TEST_CASE("halves are moved unchanged") {
   Tensor x = tensor<float16>({{1, 0x1p-24, 3}, {-65504, 5, inf}});
-  check_equal(
-      concat(std::vector<Tensor<float16>>{transpose(x), take(x, indices({2, 0, 1}), 1)[1](ellipsis, newaxis)},
-             1),
-      {1, -65504, inf, 0x1p-24, 5, -65504, 3, inf, 5});
+  check_equal(concat({transpose(x), take(x, indices({2, 0, 1}), 1)[1](ellipsis, newaxis)}, 1),
+              {1, -65504, inf, 0x1p-24, 5, -65504, 3, inf, 5});
   x.at(0, 1) = 7;
   State cache(x);
   cache.at(Range{}, Span{tensor<std::int64_t>(2), 1}) = tensor<float16>({{2048}, {1}}) + 1;
@@ -259,7 +257,7 @@ TEST_CASE("a skipped step leaves a table's rows alone, and a scaler that is off 
   check_equal(table, {1, 2, 3});
   CHECK(descend(optim::LossScaler({.enabled = false}), inf) == 1);
   check_equal(table, {1, -inf, 3});
-  check_throws<ShapeError>([&] { sgd.step_if(ones<bool>({2}), Gradients({})); }, {"step_if", "scalar"});
+  check_throws<ShapeError>([&] { sgd.step_if(ones<bool>({2}), Gradients()); }, {"step_if", "scalar"});
 }
 
 TEST_SUITE_END();

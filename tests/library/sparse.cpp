@@ -267,6 +267,28 @@ TEST_CASE("float tables are written by row too") {
   check_equal(table, want);
 }
 
+TEST_CASE("gradients accumulate, and lists of rows stay lists") {
+  for (const bool compiles : {false, true}) {
+    INFO("compiled: ", compiles);
+    const Table table(zeros<double>({4, 1})), other(zeros<double>({4, 1}));
+    optim::SGD optimizer(std::tie(table, other), {.lr = 1});
+    const auto of_lookup = [](const Table& in, const Indices& rows) {
+      return gradients_of(in, [&] { return total(lookup(in, rows)); });
+    };
+    compiled_if(compiles, [&](const Indices& rows) {
+      Gradients sum;
+      sum += of_lookup(table, rows);
+      sum += of_lookup(table, rows + 1);
+      sum += of_lookup(other, rows);
+      sum += gradients_of(other, [&] { return total(other); });
+      CHECK(is_list(sum));
+      optimizer.step(sum);
+    })(indices({0, 1, 1}));
+    check_equal(table, {-1, -3, -2, 0});
+    check_equal(other, {-2, -3, -1, -1});
+  }
+}
+
 TEST_SUITE_END();
 
 }  // namespace sinter::test
