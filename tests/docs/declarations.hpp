@@ -38,7 +38,11 @@ inline Header read_header(const std::filesystem::path& path) {
   while (std::getline(file, line)) {
     if (line.starts_with("namespace ")) namespaces.push_back(line);
     if (line.starts_with("}  // namespace")) namespaces.pop_back();
-    if (line.starts_with("/// ")) comment += line.substr(3);
+    if (line.starts_with("///     ")) {  // An indented line is code.
+      comment += " `" + line.substr(line.find_first_not_of(' ', 3)) + '`';
+    } else if (line.starts_with("/// ")) {
+      comment += line.substr(3);
+    }
     if (line.empty()) comment.clear();
 
     const std::string name = function_declared_by(line);

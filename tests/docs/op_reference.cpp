@@ -22,6 +22,7 @@ constexpr std::string_view introduction = R"(# Op reference
 [Functions](#functions) lists the tensor functions and the transforms, by header. A tensor function is one of the
 [ops](#ops) or a composition of them, which fuses and is differentiated like any other statement. Every op runs on
 the CPU, on CUDA and on the reference device. Subscripts are in [expressions](expressions.md#indexing).
+[Layers](layers.md), [optimizers](optimizers.md) and [files](files.md) have pages of their own.
 )";
 
 constexpr std::string_view about_ops = R"(
