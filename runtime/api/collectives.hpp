@@ -39,14 +39,17 @@ class Network {
 /// This process's place in its job.
 struct Membership {
   int rank = 0, ranks = 1;
-  int local_rank = 0;        ///< Among the ranks on this host.
-  bool is_crowded = false;   ///< Ranks take turns on a core, so none may spin.
+  int local_rank = 0;  ///< Among the ranks on this host.
+  int local_ranks = 1;
+  int cores = 1;            ///< Its share of those that it may run on; 0 if there are not enough to go round.
+  bool is_crowded = false;  ///< Ranks take turns on a core, so none may spin. `join_job` works it out.
   bool is_confined = false;  ///< The launcher has bound this host's ranks to a few of its cores.
   Seconds timeout{};
   std::int64_t bucket_bytes = 0;
 };
 
-void join_job(const Membership& member, std::unique_ptr<Network> network);
+/// Also limits the threads of this process to its share of the host.
+void join_job(Membership member, std::unique_ptr<Network> network);
 /// Waits for the other ranks to leave too, but only briefly if this one `has_failed`. Returns whether they
 /// have. If not, the network is in no state to be used or closed.
 bool leave_job(bool has_failed) noexcept;

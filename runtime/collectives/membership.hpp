@@ -1,8 +1,10 @@
 // Joining a job and leaving it.
 #pragma once
 
+#include <sinter/jit/system/cores.hpp>
 #include <sinter/runtime/random.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -11,7 +13,13 @@
 
 namespace sinter::runtime {
 
-SINTER_DEFINITION void join_job(const Membership& member, std::unique_ptr<Network> network) {
+SINTER_DEFINITION void join_job(Membership member, std::unique_ptr<Network> network) {
+  const int cores = std::min(member.cores, jit::system::cgroup_quota({}) / member.local_ranks);
+  jit::system::host_share.rank = member.local_rank;
+  jit::system::host_share.ranks = member.local_ranks;
+  jit::system::host_share.cores = std::max(cores, 1);
+  member.is_crowded = cores == 0;
+
   const auto lock = lock_devices();
   job = new Job(member, std::move(network));
   random_stream = static_cast<std::uint64_t>(member.rank) * 0xd1342543de82ef95U;

@@ -1,4 +1,4 @@
-// Defines what <sinter/profiler.hpp> declares: a profile as a table, and as a trace.
+// Defines what <sinter/runtime/api/profiler.hpp> declares: a profile as a table, and as a trace.
 #pragma once
 
 #include <sinter/jit/system/files.hpp>

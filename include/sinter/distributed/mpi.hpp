@@ -1,7 +1,6 @@
 // MPI as the network of a job, and what it tells of a rank's place on its host.
 #pragma once
 
-#include <sinter/jit/system/cores.hpp>
 #include <sinter/runtime/api/collectives.hpp>
 
 #ifndef OMPI_SKIP_MPICXX
@@ -13,6 +12,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <limits>
 #include <string>
 #include <vector>
@@ -91,24 +91,27 @@ class Network final : public runtime::Network {
   MPI_Comm channels_[2] = {MPI_COMM_NULL, MPI_COMM_NULL};
 };
 
-/// Finds this process's place among `ranks`, and limits its threads to its share of the cores that it may
-/// use.
+inline bool is_set(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0';
+}
+
+/// Finds this process's place among `ranks`, and its share of the cores that it may use.
 inline runtime::Membership take_place(MPI_Comm ranks) {
   runtime::Membership member;
   check(MPI_Comm_rank(ranks, &member.rank), "MPI_Comm_rank");
   MPI_Comm_size(ranks, &member.ranks);
 
   MPI_Comm host = MPI_COMM_NULL;
-  int neighbours = 1;
   check(MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, member.rank, MPI_INFO_NULL, &host),
         "MPI_Comm_split_type");
   MPI_Comm_rank(host, &member.local_rank);
-  MPI_Comm_size(host, &neighbours);
+  MPI_Comm_size(host, &member.local_ranks);
   cpu_set_t own{}, used{};
   if (::sched_getaffinity(0, sizeof own, &own) != 0) {  // The host has more cores than a mask has bits.
     for (std::size_t core = 0; core < CPU_SETSIZE; ++core) CPU_SET(core, &own);
   }
-  std::vector<cpu_set_t> masks(static_cast<std::size_t>(neighbours));
+  std::vector<cpu_set_t> masks(static_cast<std::size_t>(member.local_ranks));
   check(MPI_Allgather(&own, sizeof own, MPI_BYTE, masks.data(), sizeof own, MPI_BYTE, host), "MPI_Allgather");
   MPI_Comm_free(&host);
 
@@ -118,14 +121,9 @@ inline runtime::Membership take_place(MPI_Comm ranks) {
     CPU_AND(&mask, &mask, &own);
     sharers += CPU_COUNT(&mask) > 0 ? 1 : 0;
   }
-  const int share = std::min(CPU_COUNT(&own) / sharers, jit::system::cgroup_quota({}) / neighbours);
-  jit::system::host_share.rank = member.local_rank;
-  jit::system::host_share.ranks = neighbours;
-  jit::system::host_share.cores = std::max(share, 1);
-  member.is_crowded = share == 0;
+  member.cores = CPU_COUNT(&own) / sharers;
   member.is_confined = member.local_rank == 0 && 2L * CPU_COUNT(&used) <= ::sysconf(_SC_NPROCESSORS_ONLN) &&
-                       !jit::system::environment("OMPI_MCA_orte_bound_at_launch").empty() &&
-                       jit::system::environment("SINTER_THREADS").empty();
+                       is_set("OMPI_MCA_orte_bound_at_launch") && !is_set("SINTER_THREADS");
   return member;
 }
 

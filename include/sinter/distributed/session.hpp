@@ -2,8 +2,9 @@
 #pragma once
 
 #include <sinter/distributed/mpi.hpp>
-#include <sinter/jit/system/fork.hpp>
 #include <sinter/runtime/runtime.hpp>
+
+#include <unistd.h>
 
 #include <chrono>
 #include <cstdint>
@@ -39,8 +40,7 @@ class Process {
   }
 
   void end_session(bool has_failed) noexcept {
-    if (!process_.inherited() && std::exchange(is_in_session_, false))
-      is_in_step_ = runtime::leave_job(has_failed);
+    if (!is_forked() && std::exchange(is_in_session_, false)) is_in_step_ = runtime::leave_job(has_failed);
   }
 
  private:
@@ -79,13 +79,15 @@ class Process {
   void end() {
     int has_ended = 0;
     MPI_Finalized(&has_ended);
-    if (process_.inherited() || has_ended != 0) return;
+    if (is_forked() || has_ended != 0) return;
     end_session(true);  // After std::exit, no destructor has.
     std::fflush(nullptr);
     is_in_step_ ? MPI_Finalize() : MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
   }
 
-  jit::system::ProcessMark process_;
+  [[nodiscard]] bool is_forked() const { return ::getpid() != process_; }
+
+  pid_t process_ = ::getpid();
   bool is_in_session_ = false, is_in_step_ = true;
 };
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <sinter/ir/error.hpp>
-#include <sinter/jit/system/shared_library.hpp>
+
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -35,9 +36,6 @@ class Zlib {
 
   static const Zlib& instance() {
     static const Zlib zlib;
-    if (!zlib.library_)
-      throw IoError(
-          ir::text(".npz files need zlib: ", zlib.library_.failure(), ". Install it (Debian's zlib1g)."));
     return zlib;
   }
 
@@ -91,16 +89,35 @@ class Zlib {
     return output;
   }
 
-  template <class Signature>
-  using Function = jit::system::Function<Signature>;
+  Zlib() = default;
 
-  jit::system::SharedLibrary library_{"libz.so.1"};
-  Function<unsigned long(unsigned long, const char*, std::size_t)> crc32_{library_, "crc32_z"};
-  Function<int(Stream*, int, const char*, int)> inflate_init_{library_, "inflateInit2_"};
-  Function<int(Stream*, int, int, int, int, int, const char*, int)> deflate_init_{library_, "deflateInit2_"};
-  Function<int(Stream*, int)> inflate_{library_, "inflate"}, deflate_{library_, "deflate"};
-  int (*inflate_end_)(Stream*) = library_.find<int(Stream*)>("inflateEnd");
-  int (*deflate_end_)(Stream*) = library_.find<int(Stream*)>("deflateEnd");
+  static void* open() {
+    if (void* library = ::dlopen("libz.so.1", RTLD_NOW | RTLD_LOCAL)) return library;
+    throw IoError(ir::text(".npz files need zlib: ", ::dlerror(), ". Install it (Debian's zlib1g)."));
+  }
+
+  /// Converts to a pointer to whichever function it initialises.
+  struct Address {
+    template <class Function>
+    operator Function*() const {
+      return reinterpret_cast<Function*>(value);
+    }
+    void* value;
+  };
+
+  [[nodiscard]] Address find(const char* name) const {
+    if (void* address = ::dlsym(library_, name)) return {address};
+    throw IoError(ir::text(".npz files need a zlib that has ", name, ". Install version 1.2.9 or later."));
+  }
+
+  void* library_ = open();
+  unsigned long (*crc32_)(unsigned long, const char*, std::size_t) = find("crc32_z");
+  int (*inflate_init_)(Stream*, int, const char*, int) = find("inflateInit2_");
+  int (*deflate_init_)(Stream*, int, int, int, int, int, const char*, int) = find("deflateInit2_");
+  int (*inflate_)(Stream*, int) = find("inflate");
+  int (*deflate_)(Stream*, int) = find("deflate");
+  int (*inflate_end_)(Stream*) = find("inflateEnd");
+  int (*deflate_end_)(Stream*) = find("deflateEnd");
 };
 
 }  // namespace sinter::detail
