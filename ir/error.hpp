@@ -70,6 +70,10 @@ class TextStream {
   std::ostringstream out_;
 };
 
+// Through a using-directive, a call with a shape or an expression does not find it in place of a user's
+// `text`.
+namespace messages {
+
 /// Streams `parts` into one string.
 template <class... Parts>
 [[gnu::noinline]] std::string text(const Parts&... parts) {
@@ -77,6 +81,10 @@ template <class... Parts>
   (stream.add(parts), ...);
   return stream.text();
 }
+
+}  // namespace messages
+
+using namespace messages;  // NOLINT(google-build-using-namespace)
 
 /// The user's file and line, captured by a default argument `Location at = Location::here()`. A call from
 /// Sinter or the standard library has none, so that it never hides a line of the user's.

@@ -130,9 +130,10 @@ struct SymbolLanguage;
 
 namespace sinter {
 
-/// A value in a program that is being built: what the parameters of a `formula` are bound to.
+/// A value in a program that is being built: what the parameters of a `formula` are bound to. It is in
+/// this namespace so that `sin(x)` finds Sinter's function. Its members are for Sinter's own use.
 struct Symbol {
-  using Language = ir::SymbolLanguage;
+  using sinter_language = ir::SymbolLanguage;
 
   ir::Builder* builder = nullptr;
   int id = -1;
@@ -148,9 +149,9 @@ namespace sinter::ir {
 template <class Op, class... Arguments>
 constexpr Symbol op(const Arguments&... arguments);
 
-/// A symbol, tensor or expression. Its `Language` says what applying an op to it builds.
+/// A symbol, tensor or expression. Its language says what applying an op to it builds.
 template <class T>
-concept Operand = requires { typename std::remove_cvref_t<T>::Language; };
+concept Operand = requires { typename std::remove_cvref_t<T>::sinter_language; };
 
 template <class T>
 concept Number = std::is_arithmetic_v<std::remove_cvref_t<T>> || Half<std::remove_cvref_t<T>>;
@@ -162,7 +163,7 @@ concept Operands = ((Operand<Ts> || Number<Ts>) && ...) && (Operand<Ts> || ...);
 template <class First, class... Rest>
 constexpr auto language_of() {
   if constexpr (Operand<First>) {
-    return std::type_identity<typename std::remove_cvref_t<First>::Language>{};
+    return std::type_identity<typename std::remove_cvref_t<First>::sinter_language>{};
   } else {
     return language_of<Rest...>();
   }

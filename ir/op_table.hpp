@@ -109,3 +109,7 @@ inline constexpr auto op_table = tabulate([]<class Op>(Op) {
 constexpr const OpInfo& info(OpId op) { return op_table[static_cast<std::size_t>(op)]; }
 
 }  // namespace sinter::ir
+
+// Every op has its function by now.
+#undef SINTER_UNARY_FUNCTION
+#undef SINTER_BINARY_FUNCTION

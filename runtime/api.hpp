@@ -36,6 +36,7 @@ struct Stats {
   std::int64_t peak_bytes = 0;     ///< The most that has been in use at once.
 };
 
+/// The totals now. Statements that have yet to run are not in them.
 Stats stats();
 
 /// Where new tensors go: SINTER_DEVICE, or else the first GPU, or else the CPU.

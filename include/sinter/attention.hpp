@@ -16,7 +16,7 @@ struct AttentionMask {
   AttentionMask() = default;
 
   template <TensorLike X>
-  AttentionMask(const X& x) : value(x.handle()) {
+  AttentionMask(const X& x) : value(handle_of(x)) {
     static_assert(std::is_same_v<ElementOf<X>, bool> || std::is_same_v<ElementOf<X>, T>,
                   "sinter: an attention mask must be bool or have the query's element type. Use cast<T>(x).");
   }
@@ -42,9 +42,10 @@ Tensor<T> scaled_dot_product_attention(const Q& query, const K& key, const V& va
                                        const AttentionOptions<std::type_identity_t<T>>& options = {},
                                        ir::Location at = ir::Location::here()) {
   detail::require_domain<ir::attention::Mix, decltype(detail::common_element<Q, K, V>())>();
-  return Tensor<T>(runtime::attend({query.handle(), key.handle(), value.handle(), options.mask.value,
-                                    options.dropout, options.causal, options.scale},
-                                   at));
+  return Tensor<T>(
+      runtime::attend({detail::handle_of(query), detail::handle_of(key), detail::handle_of(value),
+                       options.mask.value, options.dropout, options.causal, options.scale},
+                      at));
 }
 
 }  // namespace sinter

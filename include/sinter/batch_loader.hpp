@@ -92,8 +92,10 @@ class BatchLoader {
     const std::int64_t count = std::min(options_.batch_size, size() - position);
     arrange(epoch);
     const bool is_last = ends_epoch(position + count);
-    runtime::write(saved_.epoch.identity(), on_host(is_last ? epoch + 1 : epoch).handle());
-    runtime::write(saved_.position.identity(), on_host(is_last ? 0 : position + count).handle());
+    runtime::write(detail::identity_of(saved_.epoch),
+                   detail::handle_of(on_host(is_last ? epoch + 1 : epoch)));
+    runtime::write(detail::identity_of(saved_.position),
+                   detail::handle_of(on_host(is_last ? 0 : position + count)));
     return {order_.data() + position, static_cast<std::size_t>(count)};
   }
 

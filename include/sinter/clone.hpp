@@ -30,7 +30,7 @@ class Cloner {
   template <class X>
   X copy_of(const X& x) {
     if constexpr (VariableLike<X>) {
-      return x.has_value() ? X(copy_of_variable(x.identity())) : X();
+      return x.has_value() ? X(copy_of_variable(identity_of(x))) : X();
     } else if constexpr (std::is_same_v<X, runtime::SwitchRef>) {
       auto copy = std::make_shared<runtime::Switch>();
       copy->position = require_mode(x)->position.load();

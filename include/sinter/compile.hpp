@@ -86,9 +86,9 @@ struct CallSite {
   void add(const X& argument) {
     walk(argument, [&]<class Leaf>(const Leaf& leaf, const Path& /*path*/) {
       if constexpr (TensorLeaf<Leaf>) {
-        if constexpr (!std::is_reference_v<Held>) tensors.push_back(leaf.handle());
+        if constexpr (!std::is_reference_v<Held>) tensors.push_back(handle_of(leaf));
       } else if constexpr (VariableLike<Leaf>) {
-        sign(leaf.has_value() ? leaf.identity().get() : nullptr);
+        sign(leaf.has_value() ? identity_of(leaf).get() : nullptr);
       } else if constexpr (HandleLeaf<Leaf>) {
         sign(leaf.get());
       } else {
@@ -213,7 +213,7 @@ template <detail::TensorLike X>
 auto constant(const X& x) {
   static_assert(detail::is_a<X, Tensor>,
                 "sinter::constant takes a Tensor. Wrap each one, as in constant(x) * 2.");
-  return Tensor<detail::ElementOf<X>>(runtime::capture(x.handle()));
+  return Tensor<detail::ElementOf<X>>(runtime::capture(detail::handle_of(x)));
 }
 
 }  // namespace sinter

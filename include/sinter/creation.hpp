@@ -85,14 +85,6 @@ struct Spaced {
   }
 };
 
-struct LinspaceOptions {
-  bool endpoint = true;
-};
-
-struct EyeOptions {
-  Axis k = 0;  ///< Which diagonal, counting upwards from the main one.
-};
-
 }  // namespace detail
 
 /// A copy of `values`, which are in row-major order.
@@ -127,11 +119,13 @@ auto full(const Shape& shape, N value, ir::Location at = ir::Location::here()) {
   return detail::filled(shape, ir::convert<detail::Chosen<T, N>>(value), "full", at);
 }
 
+/// `full<T>(shape, 0)`.
 template <class T = float>
 Tensor<T> zeros(const Shape& shape, ir::Location at = ir::Location::here()) {
   return detail::filled(shape, T{0}, "zeros", at);
 }
 
+/// `full<T>(shape, 1)`.
 template <class T = float>
 Tensor<T> ones(const Shape& shape, ir::Location at = ir::Location::here()) {
   return detail::filled(shape, T{1}, "ones", at);
@@ -156,10 +150,14 @@ auto arange(Start start, Stop stop, Step step = 1, ir::Location at = ir::Locatio
   return Tensor<Result>(cast<Result>(start + detail::counting<N>(shape, "arange", at) * step));
 }
 
+struct LinspaceOptions {
+  bool endpoint = true;
+};
+
 /// `count` evenly spaced numbers from `start` to `stop`, which `{.endpoint = false}` leaves out.
 template <class T = float>
 Tensor<T> linspace(ir::Number auto start, ir::Number auto stop, detail::Axis count,
-                   detail::LinspaceOptions options = {}, ir::Location at = ir::Location::here()) {
+                   LinspaceOptions options = {}, ir::Location at = ir::Location::here()) {
   using Real = detail::DoubleFor<T>;
   auto i = detail::counting<Real>({count.index}, "linspace", at);
   const std::int64_t intervals = std::max<std::int64_t>(count.index - (options.endpoint ? 1 : 0), 1);
@@ -168,9 +166,13 @@ Tensor<T> linspace(ir::Number auto start, ir::Number auto stop, detail::Axis cou
       detail::scalar<Real>(start), detail::scalar<Real>(stop)));
 }
 
+struct EyeOptions {
+  detail::Axis k = 0;  ///< Which diagonal, counting upwards from the main one.
+};
+
 /// A matrix with ones on the main diagonal, or on another as in `eye(3, 4, {.k = 1})`.
 template <class T = float>
-Tensor<T> eye(std::integral auto rows, std::integral auto columns, detail::EyeOptions options = {},
+Tensor<T> eye(std::integral auto rows, std::integral auto columns, EyeOptions options = {},
               ir::Location at = ir::Location::here()) {
   using Position = detail::Int64For<T>;
   ir::require_possible({rows, columns}, "eye", at);

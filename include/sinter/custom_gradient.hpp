@@ -41,7 +41,7 @@ auto custom_gradient(Forward forward, Backward backward, ir::Location at = ir::L
       return result;
     };
     const auto value = [&](const runtime::Values& xs) {
-      return Result(std::apply(forward, with(xs))).handle();
+      return detail::handle_of(Result(std::apply(forward, with(xs))));
     };
     return Result(runtime::run_with_gradient(detail::tensors_in(held), value, gradients));
   };

@@ -74,7 +74,7 @@ template <class Managed = DLManagedTensor, detail::TensorLike X>
 [[nodiscard]] Managed* to_dlpack(const X& x, std::optional<CUstream_st*> stream = std::nullopt) {
   namespace dlpack = detail::dlpack;
   using T = detail::ElementOf<X>;
-  const runtime::ValueRef& value = x.handle();
+  const runtime::ValueRef& value = detail::handle_of(x);
   auto own = std::make_unique<dlpack::Export<Managed>>();
   own->shape = value->shape;
   // PyTorch has no negative strides.

@@ -16,7 +16,7 @@ template <class Module>
 std::vector<NamedVariable> parameters_of(const Module& module) {
   std::vector<NamedVariable> parameters;
   for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& path) {
-    if constexpr (is_a<Variable, Parameter>) parameters.push_back({path.text(), variable.identity()});
+    if constexpr (is_a<Variable, Parameter>) parameters.push_back({path.text(), identity_of(variable)});
   });
   return parameters;
 }
@@ -30,7 +30,7 @@ runtime::ValueRef scalar_loss(const Loss& loss, const char* caller, ir::Location
     throw ShapeError(ir::text(caller, ": the function returned shape ", loss.shape(),
                               ", not a scalar. Reduce it with sum or mean, or use vjp.", at));
   }
-  return loss.handle();
+  return handle_of(loss);
 }
 
 template <class Loss>
@@ -79,7 +79,7 @@ auto as_primal(const X& x) {
 
 /// Calls `function` on `primals`, recording what depends on their tensors. Returns its result and the tape.
 template <class Function, class Primals>
-auto record(Function&& function, Primals primals) {
+auto call_recorded(Function&& function, Primals primals) {
   require_visible(primals);
   runtime::GradientScope scope;
   change_tensors(primals, [&](const runtime::ValueRef& value) { return scope.watch(value); });
@@ -106,7 +106,7 @@ auto differentiate_module(const Module& module, Loss&& loss, ir::Location at) {
   const runtime::CalledFrom called_from(at);
   std::vector<runtime::VariableRef> parameters;
   for_each_variable(module, [&]<class Variable>(const Variable& variable, const Path& /*path*/) {
-    if constexpr (is_a<Variable, Parameter>) parameters.push_back(variable.identity());
+    if constexpr (is_a<Variable, Parameter>) parameters.push_back(identity_of(variable));
   });
   Gradients gradients(parameters);
   const std::vector<runtime::VariableRef> trained = gradients.unfrozen();
@@ -156,7 +156,8 @@ auto value_and_grad(Function function, ir::Location at = ir::Location::here()) {
   return [function = std::move(function), at](const auto& first, const auto&... rest) {
     const runtime::CalledFrom called_from(at);
     const auto primal = detail::as_primal(first);
-    const auto [value, tape] = detail::record([&](const auto& x) { return function(x, rest...); }, primal);
+    const auto [value, tape] =
+        detail::call_recorded([&](const auto& x) { return function(x, rest...); }, primal);
     return std::pair(
         value, detail::in_place_of(primal, detail::backward_from(detail::loss_in(value), *tape, "grad", at)));
   };
@@ -177,7 +178,8 @@ auto vjp(Function&& function, const Arguments&... arguments) {
   static_assert(!(ir::Floating<Arguments> || ...),
                 "sinter::vjp: a number has no gradient. Use full({}, x), or capture it.");
   const auto primals = std::make_tuple(detail::settle(arguments)...);
-  const auto recorded = detail::record([&](const auto& all) { return std::apply(function, all); }, primals);
+  const auto recorded =
+      detail::call_recorded([&](const auto& all) { return std::apply(function, all); }, primals);
   detail::require_visible(recorded.first);
   using Result = decltype(recorded.first);
   auto pullback = [primals, tape = recorded.second, outputs = detail::tensors_in(recorded.first)](

@@ -136,7 +136,7 @@ Tensor<Wide> cross_entropy_divisor(const ir::Call& call, const Labels& labels,
     return number<Wide>(divisor_of(options.reduction, labels.shape()));
   const auto counts = cast<std::int64_t>(labels) != options.ignore_index;
   if (!options.weight.has_value()) return cast<Wide>(sum(counts));
-  const Tensor<Wide> weight(runtime::convert(options.weight.value().handle(), ir::dtype_of<Wide>));
+  const Tensor<Wide> weight(runtime::convert(handle_of(options.weight.value()), ir::dtype_of<Wide>));
   auto valid = checked(call, where(counts, labels, 0), weight.size(), Negatives::refused);
   return sum(
       where(counts, make_with<ir::Gather>(ir::AlongAxes::one(0), call.at, weight, std::move(valid)), 0));

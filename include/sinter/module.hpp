@@ -49,7 +49,7 @@ std::vector<NamedVariable> variables_of(const Owner& owner) {
   } else {
     std::vector<NamedVariable> variables;
     for_each_variable(owner, [&](const auto& variable, const Path& path) {
-      variables.push_back({path.text(), variable.identity()});
+      variables.push_back({path.text(), identity_of(variable)});
     });
     return variables;
   }
@@ -61,7 +61,7 @@ void for_each_distinct_parameter(const Module& module, const Visit& visit) {
   std::set<const runtime::Variable*> seen;
   for_each_variable(module, [&]<class Leaf>(const Leaf& variable, const Path& path) {
     if constexpr (is_a<Leaf, Parameter>) {
-      if (seen.insert(variable.identity().get()).second) visit(variable, path);
+      if (seen.insert(identity_of(variable).get()).second) visit(variable, path);
     }
   });
 }
@@ -72,7 +72,7 @@ void for_each_distinct_parameter(const Module& module, const Visit& visit) {
 /// of both uses' gradients, and is updated once.
 template <detail::VariableLike Variable>
 std::remove_const_t<Variable> tie(Variable& variable) {
-  return std::remove_const_t<Variable>(variable.identity());
+  return std::remove_const_t<Variable>(detail::identity_of(variable));
 }
 
 /// The module's parameters in order, each tied to the module's own and listed once.
@@ -83,7 +83,7 @@ std::vector<std::pair<std::string, Parameter<T>>> named_parameters(const Module&
                                                            const detail::Path& path) {
     static_assert(std::is_same_v<U, T>,
                   "sinter::named_parameters: name the parameters' type, as in named_parameters<double>(m).");
-    named.emplace_back(path.text(), Parameter<T>(parameter.identity()));
+    named.emplace_back(path.text(), Parameter<T>(detail::identity_of(parameter)));
   });
   return named;
 }

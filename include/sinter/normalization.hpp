@@ -12,7 +12,7 @@
 
 namespace sinter {
 
-struct BatchNormCallOptions {
+struct BatchNormOptions {
   bool training = false;
   double momentum = 0.1;  ///< The weight of the new batch in the running statistics.
   double eps = 1e-5;
@@ -229,7 +229,7 @@ auto group_norm(X&& x, std::int64_t groups, const detail::OptionalFor<X>& weight
 template <detail::TensorLike X, class T>
 Tensor<T> batch_norm(X&& x, State<T>& running_mean, State<T>& running_var,
                      const detail::OptionalFor<X>& weight = {}, const detail::OptionalFor<X>& bias = {},
-                     BatchNormCallOptions options = {}, ir::Location at = ir::Location::here()) {
+                     BatchNormOptions options = {}, ir::Location at = ir::Location::here()) {
   const ir::Call call = detail::call_of("batch_norm", at);
   const detail::BatchNormalizing<T> normalizing(call, std::forward<X>(x), weight, bias, options.eps);
   if (!options.training) return normalizing.with_statistics(running_mean, running_var);

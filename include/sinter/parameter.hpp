@@ -19,6 +19,8 @@ inline bool is_wholly_frozen(const runtime::VariableRef& variable) {
   return runtime::consult(variable->frozen) == all_frozen;
 }
 
+namespace bases {
+
 /// An expression takes a variable's value at the moment that it is built. Variables cannot be copied, so
 /// two never alias by accident, and one keeps its identity when moved.
 template <class T>
@@ -26,7 +28,7 @@ class Variable : public Readable<Variable<T>, T> {
  public:
   /// An absent variable, such as the bias of a layer that has none.
   Variable() = default;
-  explicit Variable(const Tensor<T>& initial) : variable_(runtime::make_variable(initial.handle())) {}
+  explicit Variable(const Tensor<T>& initial) : variable_(runtime::make_variable(handle_of(initial))) {}
   Variable(Variable&&) noexcept = default;
   ~Variable() = default;
 
@@ -49,7 +51,7 @@ class Variable : public Readable<Variable<T>, T> {
   void assign(X&& value, ir::Location at = ir::Location::here()) {
     static_assert(std::same_as<ElementOf<X>, T>,
                   "sinter: assign takes a value of the same element type. Use cast<T>(x).");
-    runtime::ValueRef next = make<ir::Commit, T>(at, nullptr, std::forward<X>(value), *this).handle();
+    runtime::ValueRef next = handle_of(make<ir::Commit, T>(at, nullptr, std::forward<X>(value), *this));
     runtime::write(identity(), std::move(next));
   }
 
@@ -74,6 +76,10 @@ class Variable : public Readable<Variable<T>, T> {
  private:
   runtime::VariableRef variable_;
 };
+
+}  // namespace bases
+
+using bases::Variable;
 
 }  // namespace detail
 

@@ -93,24 +93,29 @@ inline constexpr detail::KeepAxes keepdims{true};
     return detail::reduce<ir::Op>(std::forward<X>(x), ir::AlongAxes::some(axes.indices, keep.keep), at);    \
   }
 
-/// Integers and bools are summed and multiplied as int64.
+/// The total. Integers and bools are summed as int64.
 SINTER_REDUCTION(sum, Sum, Axes)
 /// The elementwise sum of a list of tensors of one shape, such as the losses of a batch's examples.
 template <ir::Floating T>
 Tensor<T> sum(const std::vector<Tensor<T>>& terms, ir::Location at = ir::Location::here()) {
   runtime::Values values;
   values.reserve(terms.size());
-  for (const Tensor<T>& term : terms) values.push_back(term.handle());
+  for (const Tensor<T>& term : terms) values.push_back(detail::handle_of(term));
   return Tensor<T>(runtime::add_all(std::move(values), at));
 }
+/// The product. Integers and bools are multiplied as int64.
 SINTER_REDUCTION(prod, Prod, Axes)
+/// The average of a floating tensor; NaN over no elements.
 SINTER_REDUCTION(mean, Mean, Axes)
+/// `log(sum(exp(x)))` without overflow.
 SINTER_REDUCTION(logsumexp, LogSumExp, Axes)
-/// NaN wins. Tied elements share the gradient equally.
+/// The largest element. NaN wins. Tied elements share the gradient equally.
 SINTER_REDUCTION(max, Max, AxisList)
+/// The smallest element, likewise.
 SINTER_REDUCTION(min, Min, AxisList)
-/// The first position of the extreme, as int64. Over several axes it is a row-major position.
+/// The first position of the largest element, as int64. Over several axes it is a row-major position.
 SINTER_REDUCTION(argmax, ArgMax, Axes)
+/// The first position of the smallest element, likewise.
 SINTER_REDUCTION(argmin, ArgMin, Axes)
 
 #undef SINTER_REDUCTION
@@ -140,11 +145,13 @@ SINTER_BESIDE_STD(min)
 
 #undef SINTER_BESIDE_STD
 
+/// `exp(x)` over its sum along an axis, without overflow.
 template <detail::TensorLike X>
 auto softmax(X&& x, detail::Axis axis, ir::Location at = ir::Location::here()) {
   return detail::make_with<ir::Softmax>(ir::AlongAxes::one(axis.index), at, std::forward<X>(x));
 }
 
+/// `log(softmax(x, axis))`, accurate where the probability is too small to hold.
 template <detail::TensorLike X>
 auto log_softmax(X&& x, detail::Axis axis, ir::Location at = ir::Location::here()) {
   return detail::make_with<ir::LogSoftmax>(ir::AlongAxes::one(axis.index), at, std::forward<X>(x));

@@ -11,14 +11,6 @@
 namespace sinter {
 namespace detail {
 
-struct TopkOptions {
-  bool largest = true;
-};
-
-struct SearchOptions {
-  bool right = false;  ///< Whether a value goes after the elements that equal it.
-};
-
 /// One step of a binary search: `next` if `element`, the one before it, belongs before `value`.
 struct Advance {
   static constexpr auto precedes(auto a, auto b) {
@@ -40,11 +32,15 @@ auto sort(X&& x, detail::Axis axis = -1, SortOptions options = {}, ir::Location 
   return detail::pick(table, argsort(table, along, options, at), along, at);
 }
 
+struct TopkOptions {
+  bool largest = true;
+};
+
 /// The `k` largest elements along an axis, largest first, and their positions:
 /// `auto [values, indices] = topk(x, 5)`. With `{.largest = false}`, the smallest. Ties keep their order.
 template <detail::TensorLike X, class T = detail::ElementOf<X>>
 std::pair<Tensor<T>, Tensor<std::int64_t>> topk(X&& x, detail::Axis k, detail::Axis axis = -1,
-                                                detail::TopkOptions options = {},
+                                                TopkOptions options = {},
                                                 ir::Location at = ir::Location::here()) {
   const ir::Call call = detail::call_of("topk", at);
   const int along = call.axis(axis.index, x.shape());
@@ -58,10 +54,14 @@ std::pair<Tensor<T>, Tensor<std::int64_t>> topk(X&& x, detail::Axis k, detail::A
   return {detail::pick(table, indices, along, at), indices};
 }
 
+struct SearchsortedOptions {
+  bool right = false;  ///< Whether a value goes after the elements that equal it.
+};
+
 /// Where each of `values` would go in `sorted`, which ascends with NaN last: before the elements that equal
 /// it, or with `{.right = true}` after them. `sorted` is a vector, or has a row for each row of `values`.
 template <detail::TensorLike Sorted, detail::TensorLike Values>
-Tensor<std::int64_t> searchsorted(Sorted&& sorted, const Values& values, detail::SearchOptions options = {},
+Tensor<std::int64_t> searchsorted(Sorted&& sorted, const Values& values, SearchsortedOptions options = {},
                                   ir::Location at = ir::Location::here()) {
   using T = decltype(detail::common_element<Sorted, Values>());
   const ir::Call call = detail::call_of("searchsorted", at);

@@ -55,7 +55,7 @@ class HostSpan {
 /// row-major.
 template <detail::TensorLike X>
 [[nodiscard]] HostSpan<detail::ElementOf<X>> host_span(const X& x) {
-  runtime::ValueRef value = x.handle();
+  runtime::ValueRef value = detail::handle_of(x);
   if (value->device.kind() == Device::Kind::cuda) value = runtime::transfer(value, Device::cpu());
   return {runtime::lend(value, runtime::Strides::row_major), value->shape.elements()};
 }
@@ -68,7 +68,7 @@ void copy_into(std::span<detail::ElementOf<X>> destination, const X& x,
     throw ShapeError(ir::text("copy_into: shape ", x.shape(), " has ", x.size(), " elements, and the span ",
                               destination.size(), ". Resize the destination.", at));
   }
-  runtime::download(x.handle(), destination.data());
+  runtime::download(detail::handle_of(x), destination.data());
 }
 
 }  // namespace sinter

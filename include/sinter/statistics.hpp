@@ -108,11 +108,6 @@ Tensor<T> vector_norm_of(const Reducing& reducing, const X& x, Ord ord) {
   return compose<Root, T>(reducing.call, reducing.with<ir::Sum>(pow(abs(x), p)), scalar<T>(1 / p));
 }
 
-struct DiffOptions {
-  Axis n = 1;  ///< How many times to take differences.
-  Axis axis = -1;
-};
-
 }  // namespace detail
 
 #define SINTER_STATISTIC(function)                                                                         \
@@ -160,10 +155,15 @@ SINTER_STATISTIC(count_nonzero)
 #undef SINTER_STATISTIC_WITH
 #undef SINTER_STATISTIC
 
+struct DiffOptions {
+  detail::Axis n = 1;  ///< How many times to take differences.
+  detail::Axis axis = -1;
+};
+
 /// Each element minus the one before it, along the last axis or as in `diff(x, {.n = 2, .axis = 0})`. For
 /// bools, whether they differ.
 template <detail::TensorLike X, class T = detail::ElementOf<X>>
-Tensor<T> diff(X&& x, detail::DiffOptions options = {}, ir::Location at = ir::Location::here()) {
+Tensor<T> diff(X&& x, DiffOptions options = {}, ir::Location at = ir::Location::here()) {
   const ir::Call call = detail::call_of("diff", at);
   const int axis = call.axis(options.axis.index, x.shape());
   if (options.n.index < 0) call.fail("n is ", options.n.index, ". It must be 0 or more.");

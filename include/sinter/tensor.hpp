@@ -28,7 +28,7 @@ class Tensor : public detail::Readable<Tensor<T>, T> {
     if constexpr (requires { x.handle(at); }) {
       value_ = std::forward<X>(x).handle(at);
     } else {
-      value_ = std::forward<X>(x).handle();
+      value_ = detail::handle_of(std::forward<X>(x));
     }
   }
 
@@ -90,7 +90,7 @@ Tensor(X&&) -> Tensor<detail::ElementOf<X>>;
 /// Computes the tensors now and waits until they are done. Reading one does that too.
 template <detail::TensorLike... Xs>
 void eval(const Xs&... xs) {
-  runtime::evaluate(std::array<runtime::ValueRef, sizeof...(Xs)>{xs.handle()...});
+  runtime::evaluate(std::array<runtime::ValueRef, sizeof...(Xs)>{detail::handle_of(xs)...});
 }
 
 }  // namespace sinter

@@ -40,6 +40,7 @@ auto transpose(X&& x, detail::Axis first, detail::Axis second, ir::Location at =
   return detail::make_with<ir::Permute>(order, at, std::forward<X>(x));
 }
 
+/// Repeats `x` along new leading axes, and along those of size 1, to fill `shape`.
 template <detail::TensorLike X>
 auto broadcast_to(X&& x, const Shape& shape, ir::Location at = ir::Location::here()) {
   return detail::make_with<ir::BroadcastTo>(shape, at, std::forward<X>(x));
@@ -97,7 +98,7 @@ template <class T>
 Tensor<T> concat(const std::vector<Tensor<T>>& parts, detail::Axis axis = 0,
                  ir::Location at = ir::Location::here()) {
   runtime::Values values;
-  for (const Tensor<T>& part : parts) values.push_back(part.handle());
+  for (const Tensor<T>& part : parts) values.push_back(detail::handle_of(part));
   return Tensor<T>(runtime::concatenate(std::move(values), axis.index, at));
 }
 

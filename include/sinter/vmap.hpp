@@ -35,7 +35,7 @@ class Batch {
     std::vector<int> order(static_cast<std::size_t>(x.rank()));
     std::iota(order.begin(), order.end(), 0);
     std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
-    tensors_.push_back(axis == 0 ? x.handle() : permute(x, order).handle());
+    tensors_.push_back(axis == 0 ? handle_of(x) : handle_of(permute(x, order)));
     if (x.shape()[axis] != tensors_[0]->shape[0]) {
       call_.fail("the mapped axes have sizes ", tensors_[0]->shape[0], " and ", x.shape()[axis],
                  ". Give `unmapped` as the axis of an argument that all examples share.");

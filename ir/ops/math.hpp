@@ -168,24 +168,43 @@ using MathOps = boost::hana::basic_tuple<Abs, Exp, Expm1, Log, Log1p, Log2, Log1
 
 namespace sinter {
 
+/// The magnitude. Its gradient at 0 is 0.
 SINTER_UNARY_FUNCTION(abs, Abs)
+/// e to the power of `x`.
 SINTER_UNARY_FUNCTION(exp, Exp)
+/// `exp(x) - 1`, accurate near 0.
 SINTER_UNARY_FUNCTION(expm1, Expm1)
+/// The natural logarithm.
 SINTER_UNARY_FUNCTION(log, Log)
+/// `log(1 + x)`, accurate near 0.
 SINTER_UNARY_FUNCTION(log1p, Log1p)
+/// The logarithm to base 2.
 SINTER_UNARY_FUNCTION(log2, Log2)
+/// The logarithm to base 10.
 SINTER_UNARY_FUNCTION(log10, Log10)
+/// `1 / x`.
 SINTER_UNARY_FUNCTION(reciprocal, Reciprocal)
+/// The square root; NaN below 0.
 SINTER_UNARY_FUNCTION(sqrt, Sqrt)
+/// `1 / sqrt(x)`.
 SINTER_UNARY_FUNCTION(rsqrt, Rsqrt)
+/// `x * x`.
 SINTER_UNARY_FUNCTION(square, Square)
+/// The sine of an angle in radians.
 SINTER_UNARY_FUNCTION(sin, Sin)
+/// The cosine of an angle in radians.
 SINTER_UNARY_FUNCTION(cos, Cos)
+/// The hyperbolic tangent.
 SINTER_UNARY_FUNCTION(tanh, Tanh)
+/// The error function.
 SINTER_UNARY_FUNCTION(erf, Erf)
+/// `1 / (1 + exp(-x))` without overflow.
 SINTER_UNARY_FUNCTION(sigmoid, Sigmoid)
+/// `log(1 + exp(x))` without overflow.
 SINTER_UNARY_FUNCTION(softplus, Softplus)
+/// `maximum(x, 0)`, but its gradient at 0 is 0.
 SINTER_UNARY_FUNCTION(relu, Relu)
+/// `x * sigmoid(x)`, also known as swish.
 SINTER_UNARY_FUNCTION(silu, Silu)
 /// The exact GELU, through the error function.
 SINTER_UNARY_FUNCTION(gelu, Gelu)

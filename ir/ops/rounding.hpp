@@ -118,8 +118,11 @@ using RoundingOps = boost::hana::basic_tuple<Copysign, Floor, Ceil, Trunc, Round
 
 namespace sinter {
 
+/// Rounds down, keeping the element type.
 SINTER_ROUNDING_FUNCTION(floor, Floor)
+/// Rounds up, keeping the element type.
 SINTER_ROUNDING_FUNCTION(ceil, Ceil)
+/// Rounds towards zero, keeping the element type.
 SINTER_ROUNDING_FUNCTION(trunc, Trunc)
 /// The nearest integer. As in NumPy and PyTorch, and unlike `std::round`, a tie goes to the even one.
 SINTER_ROUNDING_FUNCTION(round, Round)
@@ -131,8 +134,11 @@ SINTER_UNARY_FUNCTION(signbit, Signbit)
 SINTER_BINARY_FUNCTION(copysign, Copysign)
 /// The float next to `a` in the direction of `b`.
 SINTER_BINARY_FUNCTION(nextafter, NextAfter)
+/// Whether each element is NaN.
 SINTER_UNARY_FUNCTION(isnan, IsNan)
+/// Whether each element is infinite, with either sign.
 SINTER_UNARY_FUNCTION(isinf, IsInf)
+/// Whether each element is neither infinite nor NaN.
 SINTER_UNARY_FUNCTION(isfinite, IsFinite)
 
 }  // namespace sinter

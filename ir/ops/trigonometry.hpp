@@ -71,14 +71,23 @@ using TrigonometryOps =
 
 namespace sinter {
 
+/// The tangent of an angle in radians.
 SINTER_UNARY_FUNCTION(tan, Tan)
+/// The inverse of `sin`, from -pi/2 to pi/2.
 SINTER_UNARY_FUNCTION(asin, Asin)
+/// The inverse of `cos`, from 0 to pi.
 SINTER_UNARY_FUNCTION(acos, Acos)
+/// The inverse of `tan`, from -pi/2 to pi/2.
 SINTER_UNARY_FUNCTION(atan, Atan)
+/// The hyperbolic sine.
 SINTER_UNARY_FUNCTION(sinh, Sinh)
+/// The hyperbolic cosine.
 SINTER_UNARY_FUNCTION(cosh, Cosh)
+/// The inverse of `sinh`.
 SINTER_UNARY_FUNCTION(asinh, Asinh)
+/// The inverse of `cosh`; NaN below 1.
 SINTER_UNARY_FUNCTION(acosh, Acosh)
+/// The inverse of `tanh`; NaN beyond -1 and 1.
 SINTER_UNARY_FUNCTION(atanh, Atanh)
 /// The angle of the point whose y is `a` and whose x is `b`, from -pi to pi.
 SINTER_BINARY_FUNCTION(atan2, Atan2)

@@ -181,7 +181,8 @@ TEST_CASE("halves are read and written as they are") {
   const Safetensors ours = load_safetensors(scratch / "halves");
   for (const char* name : {"bfloat16", "float16"}) {
     CHECK(ours.dtype(name) == name);
-    CHECK(detail::encode(ours.get(name).handle()) == detail::encode(theirs.get(name).handle()));
+    CHECK(detail::encode(detail::handle_of(ours.get(name))) ==
+          detail::encode(detail::handle_of(theirs.get(name))));
   }
   CHECK(read_file(scratch / "half.npy").find("'<f2'") != std::string::npos);
   CHECK(load_npy<bfloat16>(scratch / "half.npy").to_vector()[1] == 65536);  // From 65504.

@@ -67,7 +67,7 @@ TEST_CASE("every element type is read, unaligned, scalar or empty") {
   CHECK(file.get("matrix", Device::reference()).device() == Device::reference());
 
   std::string mask(3, '?');
-  runtime::download(file.get<bool>("mask").handle(), mask.data());
+  runtime::download(detail::handle_of(file.get<bool>("mask")), mask.data());
   CHECK(mask == "\1\0\1"s);
 }
 

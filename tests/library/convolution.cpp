@@ -200,7 +200,7 @@ TEST_CASE("layers train as PyTorch's do") {
   const Example &before = examples_of("autoencoder before")[0], &after = examples_of("autoencoder after")[0];
   const auto variables = detail::variables_of(net);
   for (const auto& [name, variable] : variables) {
-    if (before.contains(name)) runtime::write(variable, before.at(name).as<float>().handle());
+    if (before.contains(name)) runtime::write(variable, detail::handle_of(before.at(name).as<float>()));
   }
   auto copy = clone(net);
   optim::SGD optimizer(copy, {.lr = 0.02, .momentum = 0.9});

@@ -61,7 +61,7 @@ void check_training(const std::string& name, AnyLayer layer) {
   const auto given = [&](const auto&... key) { return example.at(ir::text(key...)).template as<float>(); };
   for (Parameter<>& parameter : layer.parameters) {
     const auto named =
-        std::ranges::find(layer.variables, parameter.identity(), &detail::NamedVariable::variable);
+        std::ranges::find(layer.variables, detail::identity_of(parameter), &detail::NamedVariable::variable);
     parameter.assign(given("initial.", named->name));
   }
   check_state(example, "initial.", layer.variables);
@@ -118,7 +118,7 @@ TEST_SUITE_BEGIN("layers");
 TEST_CASE("each layer trains as in PyTorch, compiled or not") {
   using namespace nn;
   const auto check = check_training;
-  const auto after_linear = [](BatchNormOptions options) {
+  const auto after_linear = [](BatchNormLayerOptions options) {
     return Sequential{Linear(2, 2), BatchNorm(3, options)};
   };
   check("BatchNorm of rank 2", BatchNorm(3));

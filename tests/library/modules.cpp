@@ -148,7 +148,7 @@ TEST_CASE("a clone keeps the values, ties and modes, and shares nothing") {
   const std::vector<Numbers> start = values_in(network);
   const std::uint64_t draws = runtime::random_state().draws;
   const Network copy = clone(network);
-  CHECK(copy.head->weight.identity() == copy.blocks[0].get<0>().weight.identity());
+  CHECK(detail::identity_of(copy.head->weight) == detail::identity_of(copy.blocks[0].get<0>().weight));
   CHECK(copy.blocks[0].get<2>().p() == 0.25);
 
   struct Plain {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace sinter::test {
@@ -173,3 +174,21 @@ TEST_CASE("Sinter's functions and the standard library's can both be in scope" *
   test::check_equal(sqrt(abs(x)) + pow(x, 2) + floor(max(x, {})) + max(x) + min(x, {0}), {11, 0});
   CHECK(sqrt(abs(-4.0)) + pow(-4.0, 2) + floor(-4.0) + max(-4, 1) + min({-4, 1}) == 11);
 }
+
+namespace {
+
+// Sinter has internal functions of these names, which would be the better match.
+int settle(const sinter::Tensor<>& /*x*/) { return 1; }
+int weighted(const auto& /*a*/, const auto& /*b*/) { return 2; }
+int text(std::string_view /*label*/, const sinter::Shape& /*shape*/) { return 3; }
+
+TEST_CASE("Sinter's internals do not take the place of a user's functions" * doctest::test_suite("tensors")) {
+  sinter::Tensor<> x = sinter::ones({2});
+  sinter::Parameter<> w(x);
+  CHECK(settle(x) == 1);
+  CHECK(settle(w) == 1);
+  CHECK(weighted(x, x) == 2);
+  CHECK(text("x", x.shape()) == 3);
+}
+
+}  // namespace

@@ -56,7 +56,7 @@ def problems_in(graph: dict[str, list[str]]) -> Iterator[str]:
 
 
 def main() -> int:
-    faulty = {"ir/a.hpp": ["jit/cpu/b.hpp"], "jit/cpu/b.hpp": ["jit/cuda/c.hpp"], "jit/cuda/c.hpp": ["ir/a.hpp"]}
+    faulty = {"ir/a": ["jit/cpu/b"], "jit/cpu/b": ["jit/cuda/c"], "jit/cuda/c": ["ir/a"]}
     assert len(list(problems_in(faulty))) == 3, "this check must find each kind of fault"
     graph = read_includes()
     assert "include/sinter/sinter.hpp" in graph

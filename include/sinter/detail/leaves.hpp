@@ -3,7 +3,7 @@
 // statement.
 #pragma once
 
-#include <sinter/runtime/runtime.hpp>
+#include <sinter/detail/access.hpp>
 
 #include <array>
 #include <cstddef>
@@ -73,7 +73,7 @@ class LeafCursor {
   template <class Leaf>
     requires(!std::is_base_of_v<Subtree, std::remove_cvref_t<Leaf>>)
   [[gnu::noinline]] void take(Leaf&& leaf) {
-    *leaf_++ = std::forward<Leaf>(leaf).handle();
+    *leaf_++ = handle_of(std::forward<Leaf>(leaf));
   }
 
   template <std::size_t Count, std::size_t Attributes>

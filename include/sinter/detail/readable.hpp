@@ -1,6 +1,7 @@
 // What tensors, expressions and variables have in common.
 #pragma once
 
+#include <sinter/detail/access.hpp>
 #include <sinter/detail/subscript.hpp>
 #include <sinter/runtime/runtime.hpp>
 
@@ -22,17 +23,21 @@ struct TensorLanguage;
 
 /// A tensor, an expression, a `Parameter` or a `State`.
 template <class X>
-concept TensorLike = std::is_same_v<typename std::remove_cvref_t<X>::Language, TensorLanguage>;
+concept TensorLike = std::is_same_v<typename std::remove_cvref_t<X>::sinter_language, TensorLanguage>;
 
 template <TensorLike X>
 using ElementOf = typename std::remove_cvref_t<X>::Element;
+
+// A call with a tensor among its arguments is looked up in the namespaces of the tensor's bases too. Were
+// that `detail`, a function there could take the place of a user's own of the same name.
+namespace bases {
 
 /// `Self` provides `shape()`, and `handle()`: its value as the runtime knows it.
 template <class Self, class T>
 class Readable {
  public:
   using Element = T;
-  using Language = TensorLanguage;
+  using sinter_language = TensorLanguage;
 
   [[nodiscard]] int rank() const { return self().shape().rank(); }
   /// The number of elements.
@@ -46,7 +51,7 @@ class Readable {
     }
     const runtime::CalledFrom called_from(at);
     T element;
-    runtime::download(self().handle(), &element);
+    runtime::download(handle_of(self()), &element);
     return element;
   }
 
@@ -59,7 +64,7 @@ class Readable {
       throw DeviceError(ir::text("out of memory: to_vector cannot hold shape ", self().shape(),
                                  ". Reduce or slice it first."));
     }
-    runtime::download(self().handle(), elements.data());
+    runtime::download(handle_of(self()), elements.data());
     if constexpr (std::is_same_v<T, bool>) {
       return {elements.begin(), elements.end()};
     } else {
@@ -69,7 +74,7 @@ class Readable {
 
   /// The same values on `device`. Gradients flow back through the copy.
   [[nodiscard]] Tensor<T> to(Device device) const {
-    return Tensor<T>(runtime::transfer(self().handle(), device));
+    return Tensor<T>(runtime::transfer(handle_of(self()), device));
   }
 
   /// The entry, the range or the entries at a tensor of indices, along the first axis.
@@ -88,6 +93,10 @@ class Readable {
 
   [[nodiscard]] const Self& self() const { return static_cast<const Self&>(*this); }
 };
+
+}  // namespace bases
+
+using bases::Readable;
 
 }  // namespace detail
 }  // namespace sinter

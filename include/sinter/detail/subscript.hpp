@@ -22,6 +22,9 @@ constexpr std::int64_t as_position(N number) {
   return static_cast<std::int64_t>(number);
 }
 
+template <ir::Operand Indices>
+runtime::ValueRef as_subscript(const Indices& indices);
+
 /// A part of a `Range`, which may be left out.
 struct RangePart {
   constexpr RangePart() = default;

@@ -12,15 +12,15 @@
 
 namespace sinter::detail {
 
-template <TensorLike Indices>
+template <ir::Operand Indices>
 runtime::ValueRef as_subscript(const Indices& indices) {
   static_assert(
       Integer<ElementOf<Indices>>,
       "sinter: a tensor used as a subscript must hold integers. For a mask, use where(mask, a, b).");
   if constexpr (std::same_as<ElementOf<Indices>, std::int64_t>) {
-    return indices.handle();
+    return handle_of(indices);
   } else {
-    return cast<std::int64_t>(indices).handle();
+    return handle_of(cast<std::int64_t>(indices));
   }
 }
 

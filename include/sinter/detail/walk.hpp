@@ -189,7 +189,7 @@ template <class X>
 runtime::Values tensors_in(const X& x) {
   runtime::Values values;
   walk(x, [&]<class Leaf>(const Leaf& leaf, const Path& /*path*/) {
-    if constexpr (TensorLeaf<Leaf>) values.push_back(leaf.handle());
+    if constexpr (TensorLeaf<Leaf>) values.push_back(handle_of(leaf));
   });
   return values;
 }
@@ -200,7 +200,7 @@ void change_tensors(X& x, Change change) {
   walk(x, [&]<class Leaf>(Leaf& leaf, const Path& /*path*/) {
     static_assert(!TensorLeaf<Leaf> || !std::is_const_v<Leaf>,
                   "sinter: a transform must replace this tensor. Remove its const.");
-    if constexpr (TensorLeaf<Leaf> && !std::is_const_v<Leaf>) leaf = Leaf{change(leaf.handle())};
+    if constexpr (TensorLeaf<Leaf> && !std::is_const_v<Leaf>) leaf = Leaf{change(handle_of(leaf))};
   });
 }
 

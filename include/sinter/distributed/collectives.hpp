@@ -33,8 +33,8 @@ Tensor<T> all_reduce(const X& x, ReduceOp op = ReduceOp::sum, ir::Location at = 
   if constexpr (!std::is_integral_v<T>) {
     if (op != ReduceOp::sum) operand = stop_gradient(operand);
   }
-  return Tensor<T>(
-      runtime::communicate(operand.handle(), {.reduction = static_cast<ir::Collective::Reduction>(op)}));
+  return Tensor<T>(runtime::communicate(detail::handle_of(operand),
+                                        {.reduction = static_cast<ir::Collective::Reduction>(op)}));
 }
 
 /// The tensor that rank `root` gives. The others give any tensor of its shape.
@@ -43,13 +43,14 @@ Tensor<T> broadcast(const X& x, int root = 0, ir::Location at = ir::Location::he
   if (root < 0 || root >= size())
     throw IndexError(
         ir::text("broadcast: there is no rank ", root, ". Choose one from 0 to ", size() - 1, '.', at));
-  return Tensor<T>(runtime::communicate(x.handle(), {.kind = ir::Collective::Kind::broadcast, .root = root}));
+  return Tensor<T>(
+      runtime::communicate(detail::handle_of(x), {.kind = ir::Collective::Kind::broadcast, .root = root}));
 }
 
 /// The ranks' tensors, stacked along a new first axis.
 template <detail::TensorLike X, class T = detail::ElementOf<X>>
 Tensor<T> all_gather(const X& x) {
-  return Tensor<T>(runtime::communicate(x.handle(), {ir::Collective::Kind::all_gather}));
+  return Tensor<T>(runtime::communicate(detail::handle_of(x), {ir::Collective::Kind::all_gather}));
 }
 
 /// Returns when every rank has called it. Inside `compile`, no rank gets the function's results before every

@@ -71,7 +71,7 @@ runtime::ValueRef count_of_examples(const Count& count, ir::Location at) {
     if (count.rank() != 0)
       throw ShapeError(
           ir::text("the count of examples has shape ", count.shape(), ". It must be a scalar.", at));
-    return count.handle();
+    return handle_of(count);
   }
 }
 
@@ -132,7 +132,7 @@ auto value_and_grad(const Module& module, const Count& count, Loss&& loss,
   };
   auto result = detail::differentiate_module(module, own_part, at);
   auto& mean = detail::loss_in(result.first);
-  runtime::ValueRef total = mean.handle();
+  runtime::ValueRef total = detail::handle_of(mean);
   detail::sum_over_ranks(result.second, total, at);
   detail::require_reached(result.second, at);
   mean = std::remove_reference_t<decltype(mean)>(std::move(total));

@@ -44,7 +44,7 @@ template <class T = float>
 /// Writes `x` for `numpy.load`. `path` holds either what it held or the whole new file.
 template <detail::TensorLike X>
 void save_npy(const std::filesystem::path& path, const X& x) {
-  detail::write_npy(path, x.handle());
+  detail::write_npy(path, detail::handle_of(x));
 }
 
 }  // namespace sinter

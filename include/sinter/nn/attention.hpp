@@ -67,7 +67,8 @@ class MultiheadAttention {
     const runtime::CalledFrom called_from(at);
     check({query.shape(), key.shape(), value.shape()}, at);
     std::array<Tensor<T>, 3> parts;
-    if (query.handle() == key.handle() && key.handle() == value.handle()) {
+    if (detail::handle_of(query) == detail::handle_of(key) &&
+        detail::handle_of(key) == detail::handle_of(value)) {
       const Tensor<T> all = affine(query, in_proj_weight, 0, 3);
       for (int i = 0; Tensor<T> & part : parts) part = heads_of(piece(all, -1, i++, 1));
     } else {
@@ -97,8 +98,8 @@ class MultiheadAttention {
         at);
     const Tensor<T> q = project(query, 0), k = project(key, 1);
     const runtime::ValueRef mask = merged_masks(given, q.shape(), k.shape(), at).value;
-    return Tensor<T>(
-        runtime::attention_weights({q.handle(), k.handle(), k.handle(), mask, 0, given.causal, {}}, at));
+    return Tensor<T>(runtime::attention_weights(
+        {detail::handle_of(q), detail::handle_of(k), detail::handle_of(k), mask, 0, given.causal, {}}, at));
   }
 
   Parameter<T> in_proj_weight;  ///< (3 x features, features), or absent if `kdim` or `vdim` differs.

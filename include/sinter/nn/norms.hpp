@@ -29,7 +29,7 @@ inline void require_channels(const ir::Call& call, const Shape& input, std::int6
 
 namespace nn {
 
-struct BatchNormOptions {
+struct BatchNormLayerOptions {
   double eps = 1e-5;
   /// The weight of each new batch in the running statistics. With `std::nullopt`, all batches weigh the same.
   std::optional<double> momentum = 0.1;
@@ -44,7 +44,7 @@ class BatchNorm {
  public:
   BatchNorm() = default;
 
-  BatchNorm(std::int64_t channels, BatchNormOptions options = {}, ir::Location at = ir::Location::here())
+  BatchNorm(std::int64_t channels, BatchNormLayerOptions options = {}, ir::Location at = ir::Location::here())
       : channels_(channels), momentum_(options.momentum) {
     const ir::Call call = detail::call_of("BatchNorm", at);
     eps_ = detail::checked_eps(call, options.eps);

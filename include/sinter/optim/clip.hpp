@@ -30,7 +30,7 @@ runtime::ValueRef limit_of(const char* caller, const Limit& limit, ir::Location 
   } else {
     if (limit.rank() != 0)
       call_of(caller, at).fail("the limit must be a scalar, not of shape ", limit.shape(), '.');
-    return cast<double>(limit).handle();
+    return handle_of(cast<double>(limit));
   }
 }
 
@@ -77,7 +77,7 @@ Gradients changed(Gradients gradients, runtime::ValueRef limit, const Prepare& p
     for (GradientEntry& entry : traced.entries()) {
       if (!entry.gradient) continue;
       entry.gradient->value = as_typed(entry.gradient->value, [&]<class T>(const Tensor<T>& gradient) {
-        return runtime::convert(change(gradient, Tensor<T>(cast<T>(scalar))).handle(),
+        return runtime::convert(handle_of(change(gradient, Tensor<T>(cast<T>(scalar)))),
                                 entry.gradient->value->dtype);
       });
     }
@@ -91,7 +91,7 @@ Gradients changed(Gradients gradients, runtime::ValueRef limit, const Prepare& p
 /// would take different steps.
 template <class T>
 Tensor<T> over_all_shards(const GradientEntry& entry, const Tensor<T>& total) {
-  return entry.parameter->sharded_rows > 0 ? Tensor<T>(runtime::communicate(total.handle(), {})) : total;
+  return entry.parameter->sharded_rows > 0 ? Tensor<T>(runtime::communicate(handle_of(total), {})) : total;
 }
 
 /// `Wide` is double. As a parameter, it keeps programs that never clip from compiling this.
@@ -118,7 +118,7 @@ namespace optim {
 template <class T = float>
 [[nodiscard]] Tensor<T> gradient_norm(const Gradients& gradients) {
   const auto norm = [](const Gradients& traced, const runtime::ValueRef& /*limit*/) {
-    return runtime::Values{cast<T>(detail::norm_of<detail::DoubleFor<T>>(traced)).handle()};
+    return runtime::Values{detail::handle_of(cast<T>(detail::norm_of<detail::DoubleFor<T>>(traced)))};
   };
   return Tensor<T>(detail::fused(detail::merged(gradients), runtime::number(ir::DType::f64, 0), norm)[0]);
 }

@@ -45,7 +45,7 @@ inline void set_frozen(const std::vector<NamedVariable>& parameters, std::int64_
 template <class T>
 void set_frozen(const Parameter<T>& parameter, std::span<const Subscript> subscripts, bool frozen,
                 const char* caller) {
-  const runtime::VariableRef& variable = parameter.identity();
+  const runtime::VariableRef& variable = identity_of(parameter);
   const std::int64_t position = variable->frozen->position;
   runtime::turn(variable->frozen, position, caller);  // Throws while tracing.
 
@@ -54,7 +54,7 @@ void set_frozen(const Parameter<T>& parameter, std::span<const Subscript> subscr
   Destination<Tensor<T>>(marks, subscripts) = frozen ? 1 : 0;
   const Tensor mask = marks != 0;
   eval(mask);  // Throws for a bad index.
-  variable->frozen_elements = mask.handle();
+  variable->frozen_elements = handle_of(mask);
   runtime::turn(variable->frozen, next_mask_position(), caller);
 }
 
@@ -89,7 +89,7 @@ void unfreeze(const Parameter<T>& parameter, const detail::Subscript& first, con
 /// Whether `parameter` has been frozen as a whole.
 template <class T>
 [[nodiscard]] bool is_frozen(const Parameter<T>& parameter) {
-  return detail::is_wholly_frozen(parameter.identity());
+  return detail::is_wholly_frozen(detail::identity_of(parameter));
 }
 
 }  // namespace sinter

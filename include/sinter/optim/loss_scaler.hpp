@@ -76,9 +76,9 @@ class LossScaler {
   static constexpr std::string_view sinter_section = "scaler";
 
   [[nodiscard]] std::vector<detail::NamedVariable> sinter_variables() const {
-    return {{"scale", scale_.identity()},
-            {"growth_tracker", streak_.identity()},
-            {"skipped_steps", skipped_.identity()}};
+    return {{"scale", detail::identity_of(scale_)},
+            {"growth_tracker", detail::identity_of(streak_)},
+            {"skipped_steps", detail::identity_of(skipped_)}};
   }
 
  private:
@@ -97,7 +97,7 @@ class LossScaler {
 
   [[nodiscard]] Gradients unscaled(Gradients gradients) const {
     return detail::changed(
-        std::move(gradients), scale_.handle(),
+        std::move(gradients), detail::handle_of(scale_),
         [](const Gradients& /*traced*/, const runtime::ValueRef& scale) {
           return Tensor<T>(1 / Tensor<T>(scale));
         },
@@ -115,7 +115,7 @@ class LossScaler {
         return detail::over_all_shards<T>(entry, cast<T>(sum(gradient * 0)));
       });
     }
-    return {(total == 0).handle()};
+    return {detail::handle_of(total == 0)};
   }
 
   LossScalerOptions options_;

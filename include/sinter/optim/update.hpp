@@ -169,7 +169,7 @@ class Update {
       }
       if (frozen) value = where(Tensor<bool>(part_of(frozen)), old, value);
       if (condition) value = where(Tensor<bool>(condition), value, old);
-      const runtime::ValueRef next = runtime::convert(value.handle(), variable->value->dtype);
+      const runtime::ValueRef next = runtime::convert(detail::handle_of(value), variable->value->dtype);
       indices_ ? runtime::write_rows(variable, {next, indices_}) : runtime::assign(variable, next);
     };
     assign(trained_.parameter, parameter);
@@ -177,8 +177,9 @@ class Update {
       const detail::Trained::Kept& kept = trained_.state[i];
       if (kept.slot.name == detail::step_slot) {
         runtime::assign(kept.variable,
-                        condition ? (step_ - cast<detail::Int64For<T>>(!Tensor<bool>(condition))).handle()
-                                  : step_.handle());
+                        condition
+                            ? detail::handle_of(step_ - cast<detail::Int64For<T>>(!Tensor<bool>(condition)))
+                            : detail::handle_of(step_));
       } else {
         assign(kept.variable, state_[i]);
       }
