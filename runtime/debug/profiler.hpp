@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/jit/system/files.hpp>
-#include <sinter/profiler.hpp>
+#include <sinter/runtime/api/profiler.hpp>
 #include <sinter/runtime/debug/profile.hpp>
 #include <sinter/runtime/debug/text.hpp>
 #include <sinter/runtime/devices/devices.hpp>
