@@ -24,6 +24,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 namespace sinter::ir {
@@ -38,15 +39,18 @@ struct Constant : Op<Kind::leaf, 0> {
   static constexpr std::string_view name = "constant";
 };
 
-template <class... As, class... Bs>
-constexpr auto operator+(boost::hana::basic_tuple<As...> /*a*/, boost::hana::basic_tuple<Bs...> /*b*/) {
-  return boost::hana::basic_tuple<As..., Bs...>{};
-}
+// Joining the tuples as values would instantiate each one along the way, which is slow to compile.
+template <class Tuple, class... Rest>
+struct Joined : std::type_identity<Tuple> {};
 
-inline constexpr auto registry = boost::hana::basic_tuple<Input, Constant>{} + ArithmeticOps{} + MathOps{} +
-                                 TrigonometryOps{} + RoundingOps{} + IntegerOps{} + CustomOps{} + ViewOps{} +
-                                 IndexingOps{} + ReductionOps{} + MatmulOps{} + RandomOps{} + ScanOps{} +
-                                 CustomGradientOps{} + ConvolutionOps{} + attention::Ops{} + CollectiveOps{};
+template <class... As, class... Bs, class... Rest>
+struct Joined<boost::hana::basic_tuple<As...>, boost::hana::basic_tuple<Bs...>, Rest...>
+    : Joined<boost::hana::basic_tuple<As..., Bs...>, Rest...> {};
+
+inline constexpr Joined<boost::hana::basic_tuple<Input, Constant>, ArithmeticOps, MathOps, TrigonometryOps,
+                        RoundingOps, IntegerOps, CustomOps, ViewOps, IndexingOps, ReductionOps, MatmulOps,
+                        RandomOps, ScanOps, CustomGradientOps, ConvolutionOps, attention::Ops,
+                        CollectiveOps>::type registry{};
 
 inline constexpr std::size_t op_count =
     boost::hana::unpack(registry, [](auto... ops) { return sizeof...(ops); });

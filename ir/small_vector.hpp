@@ -55,7 +55,7 @@ class SmallVector {
   [[nodiscard]] constexpr const T* end() const { return data_ + size_; }
 
   constexpr void push_back(T value) {
-    if (size_ == capacity_) reserve(2 * capacity_ + 1);
+    if (size_ == capacity_) grow(2 * capacity_ + 1);
     data_[size_++] = value;
   }
 
@@ -83,7 +83,11 @@ class SmallVector {
 
  private:
   constexpr void reserve(int capacity) {
-    if (capacity <= capacity_) return;
+    if (capacity > capacity_) grow(capacity);
+  }
+
+  // Inlined, this would be in every copy of a shape.
+  [[gnu::noinline]] constexpr void grow(int capacity) {
     if (capacity <= Inline) capacity = 2 * Inline;
     T* grown = new T[static_cast<std::size_t>(capacity)];
     for (int i = 0; i < size_; ++i) grown[i] = data_[i];

@@ -16,11 +16,13 @@
 #include <utility>
 #include <vector>
 
-/// Marks the definitions of what this header declares.
+/// `SINTER_DEFINITION` marks a body that `sinter::compiled` builds once. A file sees those bodies only
+/// `SINTER_WITH_DEFINITIONS`: if it is header-only, or that library's source.
 #ifdef SINTER_COMPILED
 #define SINTER_DEFINITION
 #else
 #define SINTER_DEFINITION inline
+#define SINTER_WITH_DEFINITIONS
 #endif
 
 namespace sinter {

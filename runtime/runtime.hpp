@@ -4,6 +4,6 @@
 
 #include <sinter/runtime/api.hpp>
 
-#ifndef SINTER_COMPILED
+#ifdef SINTER_WITH_DEFINITIONS
 #include <sinter/runtime/definitions.hpp>
 #endif

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <sinter/elementwise.hpp>
+
+#ifdef SINTER_WITH_DEFINITIONS
 #include <sinter/ir/print.hpp>
+#endif
 
 #include <cstddef>
 #include <ostream>
@@ -121,6 +124,18 @@ struct Applied {
   }
 };
 
+std::ostream& print_formula(std::ostream& out, const ir::ProgramView& program, int arity);
+
+#ifdef SINTER_WITH_DEFINITIONS
+SINTER_DEFINITION std::ostream& print_formula(std::ostream& out, const ir::ProgramView& program, int arity) {
+  const auto variable = [&](int i) { return arity <= 3 ? ir::text("xyz"[i]) : ir::text('x', i); };
+  const char* separator = "";
+  for (const std::string& line : ir::formula_lines(program.thaw(), variable, [](int) { return ""; }))
+    out << std::exchange(separator, "; ") << line;
+  return out;
+}
+#endif
+
 }  // namespace detail
 
 /// An elementwise function, known in full to the C++ compiler. Make one with `formula` or `derivative`.
@@ -154,13 +169,7 @@ class Formula {
 
   /// Prints the variables as x, y and z or, if there are more, as x0, x1, ...
   friend std::ostream& operator<<(std::ostream& out, Formula /*formula*/) {
-    const auto variable = [](int i) { return arity <= 3 ? ir::text("xyz"[i]) : ir::text('x', i); };
-    const char* separator = "";
-    for (const std::string& line :
-         ir::formula_lines(detail::program_of<Source>(), variable, [](int) { return ""; })) {
-      out << std::exchange(separator, "; ") << line;
-    }
-    return out;
+    return detail::print_formula(out, ir::frozen<Source, 1>.view(), arity);
   }
 
  private:

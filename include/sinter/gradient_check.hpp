@@ -1,8 +1,12 @@
 // Checking gradients against finite differences.
 #pragma once
 
-#include <sinter/detail/finite_differences.hpp>
+#include <sinter/detail/gradient_subject.hpp>
 #include <sinter/grad.hpp>
+
+#ifdef SINTER_WITH_DEFINITIONS
+#include <sinter/detail/finite_differences.hpp>
+#endif
 
 #include <concepts>
 #include <string>

@@ -75,4 +75,8 @@ std::ostream& operator<<(std::ostream& out, const X& x) {
   return out << detail::Printer(x.shape(), std::move(cells)).text();
 }
 
+#ifdef SINTER_COMPILED
+extern template std::ostream& operator<<(std::ostream&, const Tensor<float>&);
+#endif
+
 }  // namespace sinter

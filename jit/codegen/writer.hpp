@@ -21,7 +21,7 @@ class Writer {
 
   template <class... Parts>
   void line(const Parts&... parts) {
-    code_.append(2 * depth_, ' ').append(text(parts...)).push_back('\n');
+    add_line(text(parts...));
   }
 
   template <class... Parts>
@@ -176,6 +176,10 @@ class Writer {
   const ir::Program& body;
 
  private:
+  [[gnu::noinline]] void add_line(const std::string& words) {
+    code_.append(2 * depth_, ' ').append(words).push_back('\n');
+  }
+
   static Argument address_of(const Access& access) {
     return Argument::address(access.buffer, access.layout.offset, access.dtype);
   }

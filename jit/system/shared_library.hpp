@@ -57,6 +57,10 @@ Signature* find_global(const char* name) {
   return reinterpret_cast<Signature*>(::dlsym(RTLD_DEFAULT, name));
 }
 
+[[noreturn, gnu::noinline]] inline void refuse_missing(const char* function) {
+  throw DeviceError(ir::text("the library that should define ", function, " does not. Upgrade it."));
+}
+
 /// A library's function, which knows its name for the sake of messages. One that the library lacks is an
 /// error only when called.
 template <class Signature>
@@ -72,9 +76,7 @@ class Function<Result(Parameters...)> {
   [[nodiscard]] const char* name() const { return name_; }
 
   Result operator()(Parameters... arguments) const {
-    if (address_ == nullptr) {
-      throw DeviceError(std::string("the library that should define ") + name_ + " does not. Upgrade it.");
-    }
+    if (address_ == nullptr) refuse_missing(name_);
     return address_(arguments...);
   }
 

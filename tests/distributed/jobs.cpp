@@ -4,6 +4,8 @@
 
 #include <sinter/jit/system/shared_library.hpp>
 
+#include <nlohmann/json.hpp>
+
 #include <chrono>
 #include <csignal>
 

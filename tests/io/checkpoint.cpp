@@ -1,5 +1,6 @@
 // save and load.
 #include <sinter/io.hpp>
+#include <sinter/io/header_json.hpp>
 #include <sinter/sinter.hpp>
 
 #include <limits>

@@ -1,4 +1,6 @@
 // How far each float function on the CPU is from the exact result, in units in the last place.
+#include <sinter/ir/print.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>

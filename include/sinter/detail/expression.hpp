@@ -209,19 +209,21 @@ constexpr void require_domain() {
                 "sinter: logical operators take bool tensors. Compare first, as in x != 0.");
 }
 
-template <class Op>
+/// Ops that share their rules, as most elementwise ones do, share this.
+template <auto Check, auto ShapeOf>
 [[gnu::noinline]] Shape checked_shape(const ir::Call& call) {
-  Op::check(call);
-  Shape shape = Op::shape(call);
-  ir::require_possible(shape, Op::name, call.at);
+  Check(call);
+  Shape shape = ShapeOf(call);
+  ir::require_possible(shape, call.name, call.at);
   return shape;
 }
 
 /// Checks the shapes at once, and returns the expression, whose elements are of type `T`.
 template <class Op, class T, class... Operands>
 auto make(ir::Location at, const ir::Attribute* attribute, Operands&&... operands) {
-  return assemble<Op, T>(checked_shape<Op>({Op::name, {&operands.shape()...}, attribute, at}), at, attribute,
-                         std::forward<Operands>(operands)...);
+  return assemble<Op, T>(
+      checked_shape<&Op::check, &Op::shape>({Op::name, {&operands.shape()...}, attribute, at}), at, attribute,
+      std::forward<Operands>(operands)...);
 }
 
 /// An op with an attribute, whose result has the element type of its first operand.

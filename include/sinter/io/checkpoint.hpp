@@ -1,7 +1,12 @@
 // Saving and restoring a run: the model, its optimizers, the place in the data and the random generator.
 #pragma once
 
+#include <sinter/io/contents.hpp>
+#include <sinter/io/safetensors.hpp>
+
+#ifdef SINTER_WITH_DEFINITIONS
 #include <sinter/io/loader.hpp>
+#endif
 
 #include <charconv>
 #include <filesystem>
@@ -12,10 +17,15 @@
 namespace sinter {
 namespace detail {
 
+void save_contents(const std::filesystem::path& path, const Contents& contents);
+void load_contents(const std::filesystem::path& path, const Contents& contents);
+
+#ifdef SINTER_WITH_DEFINITIONS
+
 inline constexpr const char* seed_key = "sinter.random.seed";
 inline constexpr const char* draws_key = "sinter.random.draws";
 
-inline void save_contents(const std::filesystem::path& path, const Contents& contents) {
+SINTER_DEFINITION void save_contents(const std::filesystem::path& path, const Contents& contents) {
   contents.require_whole();
   NamedTensors tensors;
   for (const auto& [name, variable] : contents.variables()) tensors.add(name, runtime::read(variable));
@@ -41,7 +51,7 @@ inline std::uint64_t number_in_metadata(const Safetensors& source, const char* k
   return number;
 }
 
-inline void load_contents(const std::filesystem::path& path, const Contents& contents) {
+SINTER_DEFINITION void load_contents(const std::filesystem::path& path, const Contents& contents) {
   const Loader loader(path, contents);
   loader.check_fit(true, "Build the model and optimizer as they were saved, or use load_state_dict.");
   std::optional<runtime::RandomState> generator;
@@ -51,6 +61,8 @@ inline void load_contents(const std::filesystem::path& path, const Contents& con
   loader.assign();
   if (generator) runtime::set_random_state(*generator);
 }
+
+#endif
 
 }  // namespace detail
 

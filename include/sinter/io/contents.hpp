@@ -8,7 +8,14 @@
 #include <string_view>
 #include <vector>
 
-namespace sinter::detail {
+namespace sinter {
+
+/// The names that did not pair up: the module's, and the file's.
+struct UnmatchedNames {
+  std::vector<std::string> missing, unexpected;
+};
+
+namespace detail {
 
 /// The model's variables keep their names, as in a PyTorch state dict. Whatever comes after the model gets a
 /// section, which prefixes its names: "optimizer", "data" or "extra", and then "optimizer2" and so on.
@@ -72,4 +79,5 @@ class Contents {
   std::map<std::string, int> sections_of_kind_;
 };
 
-}  // namespace sinter::detail
+}  // namespace detail
+}  // namespace sinter

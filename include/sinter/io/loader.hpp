@@ -13,14 +13,7 @@
 #include <string>
 #include <vector>
 
-namespace sinter {
-
-/// The names that did not pair up: the module's, and the file's.
-struct UnmatchedNames {
-  std::vector<std::string> missing, unexpected;
-};
-
-namespace detail {
+namespace sinter::detail {
 
 inline constexpr const char* checkpoint_version = "1";
 inline constexpr const char* version_key = "sinter.version";
@@ -156,5 +149,4 @@ class Loader {
   UnmatchedNames unmatched_;
 };
 
-}  // namespace detail
-}  // namespace sinter
+}  // namespace sinter::detail

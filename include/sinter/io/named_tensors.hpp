@@ -4,7 +4,9 @@
 #include <sinter/io/file.hpp>
 #include <sinter/tensor.hpp>
 
+#ifdef SINTER_WITH_DEFINITIONS
 #include <nlohmann/json.hpp>
+#endif
 
 #include <initializer_list>
 #include <map>
@@ -16,13 +18,17 @@ namespace sinter {
 namespace detail {
 
 /// Python could not open a file whose names or metadata are in any other encoding.
-inline void require_utf8(const std::string& text) {
+void require_utf8(const std::string& text);
+
+#ifdef SINTER_WITH_DEFINITIONS
+SINTER_DEFINITION void require_utf8(const std::string& text) {
   try {
     std::ignore = nlohmann::json(text).dump();
   } catch (const nlohmann::json::type_error&) {
     throw IoError(ir::text(in_quotes(text), " is not UTF-8, so it cannot be saved. Convert it to that."));
   }
 }
+#endif
 
 }  // namespace detail
 

@@ -4,6 +4,10 @@
 #include <sinter/io/header.hpp>
 #include <sinter/io/named_tensors.hpp>
 
+#ifdef SINTER_WITH_DEFINITIONS
+#include <sinter/io/header_json.hpp>
+#endif
+
 #include <filesystem>
 #include <map>
 #include <string>
@@ -15,8 +19,7 @@ namespace sinter {
 /// An open safetensors file. Its header has been checked; a tensor is mapped and read when it is asked for.
 class Safetensors {
  public:
-  explicit Safetensors(const std::filesystem::path& path)
-      : file_(path), header_(detail::HeaderReader(file_).read()) {}
+  explicit Safetensors(const std::filesystem::path& path);
 
   /// Sorted.
   [[nodiscard]] std::vector<std::string> names() const { return detail::keys_of(header_.tensors); }
@@ -41,17 +44,7 @@ class Safetensors {
   }
 
   [[nodiscard]] runtime::ValueRef read(const std::string& name, ir::DType wanted, Device device,
-                                       bool transposed = false) const {
-    const detail::StoredTensor& tensor = stored(name);
-    if (tensor.known_type() == nullptr) {
-      file_.fail("holds ", detail::in_quotes(name), " as ", tensor.type_name(),
-                 ". Sinter has no such type: convert the tensor before saving it.");
-    }
-    const detail::Decoder decode(file_, detail::in_quotes(name),
-                                 {tensor.known_type(), tensor.shape_as(transposed), false, transposed},
-                                 wanted);
-    return decode(file_.map(header_.data_start + tensor.begin, tensor.end - tensor.begin).view(), device);
-  }
+                                       bool transposed = false) const;
 
  private:
   detail::InputFile file_;
@@ -63,8 +56,28 @@ inline Safetensors load_safetensors(const std::filesystem::path& path) { return 
 
 /// Writes each tensor in row-major order, whatever its layout, with one at a time on the host. `path` holds
 /// either what it held or the whole new file.
-inline void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
-                             const std::map<std::string, std::string>& metadata = {}) {
+void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
+                      const std::map<std::string, std::string>& metadata = {});
+
+#ifdef SINTER_WITH_DEFINITIONS
+
+SINTER_DEFINITION Safetensors::Safetensors(const std::filesystem::path& path)
+    : file_(path), header_(detail::HeaderReader(file_).read()) {}
+
+SINTER_DEFINITION runtime::ValueRef Safetensors::read(const std::string& name, ir::DType wanted,
+                                                      Device device, bool transposed) const {
+  const detail::StoredTensor& tensor = stored(name);
+  if (tensor.known_type() == nullptr) {
+    file_.fail("holds ", detail::in_quotes(name), " as ", tensor.type_name(),
+               ". Sinter has no such type: convert the tensor before saving it.");
+  }
+  const detail::Decoder decode(file_, detail::in_quotes(name),
+                               {tensor.known_type(), tensor.shape_as(transposed), false, transposed}, wanted);
+  return decode(file_.map(header_.data_start + tensor.begin, tensor.end - tensor.begin).view(), device);
+}
+
+SINTER_DEFINITION void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
+                                        const std::map<std::string, std::string>& metadata) {
   const auto& values = tensors.evaluated();
   if (values.contains(detail::Header::metadata_key))
     throw IoError("safetensors keeps the name \"__metadata__\" for itself. Rename the tensor.");
@@ -91,5 +104,7 @@ inline void save_safetensors(const std::filesystem::path& path, const NamedTenso
   for (const runtime::ValueRef& value : in_order) file.write(detail::encode(value));
   file.commit();
 }
+
+#endif
 
 }  // namespace sinter

@@ -1,7 +1,12 @@
 // Loading weights that were named and laid out for another program's model.
 #pragma once
 
+#include <sinter/io/contents.hpp>
+#include <sinter/io/safetensors.hpp>
+
+#ifdef SINTER_WITH_DEFINITIONS
 #include <sinter/io/loader.hpp>
+#endif
 
 #include <filesystem>
 #include <functional>
@@ -43,6 +48,23 @@ inline auto replacing(std::vector<std::pair<std::string, std::string>> rules) {
   };
 }
 
+namespace detail {
+
+UnmatchedNames load_by_name(const std::filesystem::path& path, const Contents& contents,
+                            const StateDictOptions& options);
+
+#ifdef SINTER_WITH_DEFINITIONS
+SINTER_DEFINITION UnmatchedNames load_by_name(const std::filesystem::path& path, const Contents& contents,
+                                              const StateDictOptions& options) {
+  const Loader loader(path, contents, {options.rename, options.transpose});
+  loader.check_fit(options.strict, "Match it up with the options rename, transpose and strict.");
+  loader.assign();
+  return loader.unmatched();
+}
+#endif
+
+}  // namespace detail
+
 /// Loads a safetensors file into `module` by name, converting its types. Either every variable that has a
 /// match changes, or an `IoError` says what does not fit and none does. Returns the names left over.
 template <class Module>
@@ -50,11 +72,7 @@ UnmatchedNames load_state_dict(const std::filesystem::path& path, Module& module
                                const StateDictOptions& options = {}) {
   static_assert(!std::is_const_v<Module>,
                 "sinter::load_state_dict changes the module, so that cannot be const.");
-  const detail::Contents contents(module);
-  const detail::Loader loader(path, contents, {options.rename, options.transpose});
-  loader.check_fit(options.strict, "Match it up with the options rename, transpose and strict.");
-  loader.assign();
-  return loader.unmatched();
+  return detail::load_by_name(path, detail::Contents(module), options);
 }
 
 }  // namespace sinter

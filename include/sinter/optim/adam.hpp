@@ -58,6 +58,13 @@ struct AdamRule {
   }
 };
 
+#ifdef SINTER_COMPILED
+extern template void run_rule<AdamRule<Decay::in_gradient>, float>(const Trained&, const Group&,
+                                                                   const Descent&);
+extern template void run_rule<AdamRule<Decay::decoupled>, float>(const Trained&, const Group&,
+                                                                 const Descent&);
+#endif
+
 }  // namespace detail
 
 namespace optim {

@@ -43,6 +43,10 @@ struct SgdRule {
   }
 };
 
+#ifdef SINTER_COMPILED
+extern template void run_rule<SgdRule, float>(const Trained&, const Group&, const Descent&);
+#endif
+
 }  // namespace detail
 
 namespace optim {

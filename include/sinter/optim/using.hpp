@@ -3,6 +3,10 @@
 
 #include <sinter/optim/optimizer.hpp>
 
+#ifdef SINTER_WITH_DEFINITIONS
+#include <sinter/optim/optimizer_definitions.hpp>
+#endif
+
 #include <concepts>
 #include <type_traits>
 #include <vector>
