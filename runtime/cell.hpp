@@ -26,6 +26,13 @@ struct Work : Operation {
   ir::Location at = calling_line;
 };
 
+template <class T>
+void prefetch_objects(const T* first, std::size_t count) {
+  const auto* bytes = reinterpret_cast<const std::byte*>(first);
+  for (std::size_t at = 0; at < count * sizeof(T); at += Recycler::cache_line) __builtin_prefetch(bytes + at);
+  __builtin_prefetch(bytes + count * sizeof(T) - 1);
+}
+
 class Node;
 
 /// Pending until its node has run; a stand-in if it has a `trace`; and otherwise computed.
@@ -118,6 +125,9 @@ class Node final : public Work, public Recycled {
   void unwatch() noexcept {
     if (solo.fetch_add(watchers_, -1) == 1) delete this;
   }
+
+  /// Made together, they mostly lie together.
+  void prefetch_outputs() const { prefetch_objects(first_output_, form->outputs.size()); }
 
   bool sums = false;  ///< It has many sets of inputs, and its one output is the sum of the results for all.
   const std::uint64_t serial = next_serial();  ///< Orders nodes as the program made them.

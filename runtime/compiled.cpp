@@ -8,6 +8,7 @@
 #endif
 
 constinit sinter::runtime::Solo sinter::runtime::solo;
+constinit sinter::runtime::Recycler sinter::runtime::recycler;
 
 template std::ostream& sinter::operator<<(std::ostream&, const Tensor<float>&);
 

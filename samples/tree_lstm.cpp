@@ -37,7 +37,8 @@ void train(const Flags& flags) {
   optim::Adam optimizer(model, {.sparse = true});
 
   // Each call is one node of the graph, whatever it holds.
-  const auto leaf = compile([&](const Tensor<>& word) { return phrase_from(model.leaf(word), zeros({})); });
+  const auto leaf =
+      compile([&](const Id& word) { return phrase_from(model.leaf(model.words(word)), zeros({})); });
   const auto join = compile([&](const Phrase& left, const Phrase& right) {
     return phrase_from(
         model.inner(concat({left.h, right.h}, 0)),
@@ -49,7 +50,7 @@ void train(const Flags& flags) {
   const std::function<Phrase(const Tree&, Vectors*)> encode = [&](const Tree& tree, Vectors* losses) {
     Phrase phrase;
     if (tree.children.empty()) {
-      phrase = leaf(model.words(full({}, tree.word)));
+      phrase = leaf(tree.word);
     } else {
       const Phrase left = encode(tree.children[0], losses);
       phrase = join(left, encode(tree.children[1], losses));

@@ -1,7 +1,15 @@
-// Memory for small things. Those of the lazy graph come and go by the thousand, which malloc is slow at.
+// Memory for small things. Those of the lazy graph come and go by the thousand, which malloc is slow at; and
+// they are visited in about the order that they were made, so that is how they should lie.
 #pragma once
 
+#include <sinter/runtime/solo.hpp>
+
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <new>
 #include <utility>
@@ -17,29 +25,52 @@
 
 namespace sinter::runtime {
 
-/// Keeps the small blocks that a thread has freed, by size, and hands out the last first.
+/// One region, cut into pages that each hold blocks of one size. A page that has emptied is filled from its
+/// start again, where a list of free blocks would end up in random order.
+///
+/// It serves the first thread to ask, with no lock, and refuses the others. Any thread may give a block back.
 class Recycler {
  public:
   static constexpr std::size_t largest = 4096;
-  /// A small block whose size is a multiple of this is aligned to it.
+  /// A block whose size is a multiple of this is aligned to it.
   static constexpr std::size_t cache_line = 64;
 
-  static void* take(std::size_t bytes) {
-    if (bytes > largest) return ::operator new(bytes);
-    const std::size_t steps = steps_in(bytes);
-    Link* block = heads[steps];
-    if (block == nullptr) return make(steps * step);
-    room += steps * step;
-    __builtin_prefetch(heads[steps] = block->next);
-    return block;
+  /// Null for a block that is large, for another thread, or when the region is full.
+  void* try_take(std::size_t bytes) noexcept {
+    if (bytes - 1 >= largest || (owner_.load(std::memory_order_relaxed) != this_thread() && !claim()))
+      return nullptr;
+    const std::size_t step = bytes <= 4 * cache_line ? grain : cache_line;
+    bytes = (bytes + step - 1) & ~(step - 1);
+    Page* page = current_[bytes / grain];
+    if ((page == nullptr || page->used == page->capacity) && (page = turn_page(bytes)) == nullptr)
+      return nullptr;
+    ++page->used;
+    if (page->free != nullptr) return std::exchange(page->free, page->free->next);
+    __builtin_prefetch(page->fresh + 8 * cache_line, 1);
+    return std::exchange(page->fresh, page->fresh + bytes);
   }
 
-  static void give(void* block, std::size_t bytes) noexcept {
-    if (bytes > largest) return ::operator delete(block);
-    const std::size_t steps = steps_in(bytes);
-    if (room < largest && !open()) return std::free(block);
-    room -= steps * step;
-    heads[steps] = new (block) Link{heads[steps]};
+  /// False if the block is not from here.
+  bool try_give(void* block) noexcept {
+    const std::uintptr_t start = start_.load(std::memory_order_relaxed);
+    if (start == 0 || reinterpret_cast<std::uintptr_t>(block) - start >= region_bytes) return false;
+    if (owner_.load(std::memory_order_relaxed) == this_thread()) {
+      put_back(block);
+    } else {
+      auto* link = new (block) Link{returned_.load(std::memory_order_relaxed)};
+      while (!returned_.compare_exchange_weak(link->next, link, std::memory_order_release)) {
+      }
+    }
+    return true;
+  }
+
+  [[gnu::noinline]] void* take(std::size_t bytes) {
+    void* block = try_take(bytes);
+    return block != nullptr ? block : ::operator new(bytes);
+  }
+
+  [[gnu::noinline]] void give(void* block) noexcept {
+    if (!try_give(block)) ::operator delete(block);
   }
 
  private:
@@ -47,51 +78,73 @@ class Recycler {
     Link* next;
   };
 
-  /// Empties the lists for good when their thread ends. Other destructors may still free blocks after that.
-  struct Drain {
-    ~Drain() {
-      for (Link*& head : heads) {
-        while (head != nullptr) std::free(std::exchange(head, head->next));
-      }
-      room = 0;
-    }
+  struct Page {
+    Link* free = nullptr;
+    std::byte* fresh = nullptr;  // The first block that has not been used since the page was last empty.
+    std::uint32_t bytes = 0;     // Of a block.
+    std::uint16_t used = 0, capacity = 0;
   };
 
-  static constexpr std::size_t step = 16;
+  static constexpr std::size_t grain = 16, page_bytes = 32 << 10, region_bytes = 64 << 20,
+                               huge_page = 2 << 20;
+
+  [[gnu::noinline]] bool claim() noexcept {
 #ifdef SINTER_CHECKS_ADDRESSES
-  static constexpr std::size_t most_kept = 0;  // Reuse would hide a use after free.
+    return false;  // Reuse would hide a use after free.
 #else
-  static constexpr std::size_t most_kept = std::size_t{32} << 20;
+    std::uintptr_t nobody = 0;
+    if (owner_.load() != nobody || !owner_.compare_exchange_strong(nobody, this_thread())) return false;
+    region_ = static_cast<std::byte*>(std::aligned_alloc(huge_page, region_bytes));
+    // Only a program that makes many nodes gets as far as the huge pages.
+    if (region_ != nullptr) ::madvise(region_ + 2 * huge_page, region_bytes - 2 * huge_page, MADV_HUGEPAGE);
+    start_ = reinterpret_cast<std::uintptr_t>(region_);
+    is_full_ = region_ == nullptr;
+    return true;
 #endif
-
-  static constexpr std::size_t steps_in(std::size_t bytes) {
-    return bytes == 0 ? 1 : (bytes + step - 1) / step;
   }
 
-  [[gnu::noinline]] static void* make(std::size_t bytes) {
-    void* block = bytes % cache_line == 0 ? std::aligned_alloc(cache_line, bytes) : std::malloc(bytes);
-    if (block == nullptr) throw std::bad_alloc();
-    return block;
+  void put_back(void* block) noexcept {
+    Page& page = pages_[static_cast<std::size_t>(static_cast<std::byte*>(block) - region_) / page_bytes];
+    page.free = new (block) Link{page.free};
+    if (--page.used == 0) is_full_ = false;
   }
 
-  /// Makes room, the first time that a thread asks.
-  [[gnu::noinline]] static bool open() noexcept {
-    if (std::exchange(was_opened, true)) return false;
-    static thread_local const Drain drain;
-    return (room = most_kept) > 0;
+  /// Goes on to the lowest page that is empty, or that has blocks of this size and is half empty.
+  [[gnu::noinline]] Page* turn_page(std::size_t bytes) noexcept {
+    if (returned_.load(std::memory_order_relaxed) != nullptr) {
+      for (Link* link = returned_.exchange(nullptr, std::memory_order_acquire); link != nullptr;)
+        put_back(std::exchange(link, link->next));
+    }
+    for (std::size_t i = 0; i < pages_.size() && !is_full_; ++i) {
+      Page& page = pages_[i];
+      if (page.used == 0 && current_[page.bytes / grain] != &page) {
+        page = {nullptr, region_ + i * page_bytes, static_cast<std::uint32_t>(bytes), 0,
+                static_cast<std::uint16_t>(page_bytes / bytes)};
+      }
+      if (page.bytes == bytes && 2 * page.used <= page.capacity) return current_[bytes / grain] = &page;
+    }
+    is_full_ = true;
+    return nullptr;
   }
 
-  static constinit inline thread_local Link* heads[largest / step + 1]{};
-  static constinit inline thread_local std::size_t room = 0;
-  static constinit inline thread_local bool was_opened = false;
+  std::atomic<std::uintptr_t> owner_{0}, start_{0};
+  std::atomic<Link*> returned_{nullptr};  // By other threads.
+  std::byte* region_ = nullptr;
+  bool is_full_ = false;
+  std::array<Page*, largest / grain + 1> current_{};  // By size.
+  std::array<Page, region_bytes / page_bytes> pages_{};
 };
+
+#ifdef SINTER_COMPILED
+extern constinit Recycler recycler;
+#else
+inline constinit Recycler recycler;
+#endif
 
 /// A base for what `new` should take from the recycler.
 struct Recycled {
-  static void* operator new(std::size_t bytes) {
-    return Recycler::take(bytes);
-  }  // NOLINT(misc-new-delete-overloads)
-  static void operator delete(void* block, std::size_t bytes) noexcept { Recycler::give(block, bytes); }
+  static void* operator new(std::size_t bytes) { return recycler.take(bytes); }
+  static void operator delete(void* block) noexcept { recycler.give(block); }
 };
 
 /// The same for a container's elements.
@@ -103,10 +156,9 @@ struct Recycling {
   template <class U>
   explicit Recycling(Recycling<U> /*other*/) {}
 
-  // NOLINTBEGIN(bugprone-sizeof-expression): `T` may well be a pointer.
-  T* allocate(std::size_t count) { return static_cast<T*>(Recycler::take(count * sizeof(T))); }
-  void deallocate(T* block, std::size_t count) noexcept { Recycler::give(block, count * sizeof(T)); }
-  // NOLINTEND(bugprone-sizeof-expression)
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): `T` may well be a pointer.
+  T* allocate(std::size_t count) { return static_cast<T*>(recycler.take(count * sizeof(T))); }
+  void deallocate(T* block, std::size_t /*count*/) noexcept { recycler.give(block); }
   bool operator==(const Recycling&) const = default;
 };
 

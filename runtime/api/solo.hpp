@@ -13,6 +13,8 @@
 
 namespace sinter::runtime {
 
+inline std::uintptr_t this_thread() { return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer()); }
+
 /// The first thread to come is the soloist, and updates numbers by plain loads and stores. The second ends
 /// that for good, and from then on all updates are atomic. The threads of the pool never come.
 ///
@@ -41,8 +43,6 @@ class Solo {
 
  private:
   static constexpr std::uintptr_t nobody = 0, ending = 1, everybody = 2;
-
-  static std::uintptr_t this_thread() { return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer()); }
 
   [[gnu::always_inline]] bool enter() {
     const std::uintptr_t self = this_thread(), known = soloist_.load(std::memory_order_acquire);

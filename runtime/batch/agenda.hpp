@@ -9,7 +9,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <numeric>
 #include <queue>
 #include <span>
 #include <unordered_map>
@@ -29,20 +28,12 @@ inline bool can_batch(const Node& node) {
 class Agenda {
  public:
   /// For these nodes, which the caller keeps alive, and all that they need.
-  explicit Agenda(std::span<Node*> roots) {
-    entries_.reserve(128);
-    edges_.reserve(256);
-    // The newest first, so that a run of additions is met at its end.
-    std::sort(roots.begin(), roots.end(), [](const Node* a, const Node* b) { return a->serial > b->serial; });
-    int next = 0;
-    for (Node* root : roots) {
-      for (place_of(*root); next < size(); ++next) explore(next);
-    }
-    sort_by_age();
-    for (auto place = by_age_.rbegin(); place != by_age_.rend(); ++place) {
-      int& height = entry(*place).height;
-      for_each_consumer(*place, [&](int consumer) { height = std::max(height, entry(consumer).height + 1); });
-    }
+  explicit Agenda(std::span<Node* const> roots) {
+    entries_.reserve(64);
+    edges_.reserve(128);
+    for (Node* root : roots) place_of(*root);
+    while (!distant_.empty()) explore_from_newest();
+    std::reverse(by_age_.begin(), by_age_.end());
     for (const int place : by_age_) {
       if (entry(place).waits_for == 0) make_ready(place);
     }
@@ -65,7 +56,8 @@ class Agenda {
 
  private:
   struct Entry {
-    Node* node;  // Null once it has run.
+    Node* node;              // Null once it has run.
+    const ValueRef* inputs;  // Only a node that sums, and so runs alone, may have replaced them.
     int group = 0, waits_for = 0;
     int height = 0;  // The longest path from here to a result.
     int first_edge = ir::none, next_ready = ir::none;
@@ -96,24 +88,46 @@ class Agenda {
 
   int place_of(Node& node) {
     if (std::exchange(node.last_visit, visit_) == visit_) return node.place;
-    entries_.push_back({&node});
-    serials_.push_back(node.serial);
-    __builtin_prefetch(node.inputs.data());
-    return node.place = size() - 1;
+    node.place = size();
+    entries_.push_back({&node, node.inputs.data()});
+    enlist(node);
+    return node.place;
+  }
+
+  /// Nodes that run together were mostly made together, so their serials need no sorting: they index a list.
+  void enlist(Node& node) {
+    constexpr std::uint64_t reach = 1 << 17;
+    const std::uint64_t age = newest_ - node.serial;
+    if (age >= reach) return distant_.push_back(&node);
+    if (age >= near_.size()) near_.resize(std::max<std::size_t>(2 * age, 16));
+    near_[age] = &node;
+  }
+
+  /// In this order every node comes after all that read it, and memory is walked in one direction.
+  void explore_from_newest() {
+    const List<Node*> found = std::exchange(distant_, {});
+    newest_ = (*std::ranges::max_element(found, {}, &Node::serial))->serial;
+    near_.clear();
+    for (Node* node : found) enlist(*node);
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
+    for (std::size_t age = 0; age < near_.size(); ++age) {
+      if (near_[age] != nullptr && near_[age]->last_visit == visit_) explore(*near_[age]);
+    }
   }
 
   /// Links a node to its producers, and puts it in a group.
-  void explore(int place) {
-    Node& node = *entry(place).node;
-    fold_additions(node, visit_);
+  void explore(Node& node) {
+    fold_additions(node);
+    const int place = by_age_.emplace_back(node.place), height = entry(place).height;
     std::uint64_t kind = ir::to_word(node.form.get());
     const std::size_t edges_before = edges_.size();
     for (const ValueRef& input : node.inputs) {
       const Cell& cell = cell_of(input);
       if (must_be_shared(cell)) kind = ir::hash_combine(kind, ir::to_word(&cell));
       if (Node* producer = cell.producer()) {
-        int& first_edge = entry(place_of(*producer)).first_edge;
-        edges_.push_back({place, std::exchange(first_edge, static_cast<int>(edges_.size()))});
+        Entry& before = entry(place_of(*producer));
+        before.height = std::max(before.height, height + 1);
+        edges_.push_back({place, std::exchange(before.first_edge, static_cast<int>(edges_.size()))});
       }
     }
     entry(place).waits_for = static_cast<int>(edges_.size() - edges_before);
@@ -137,21 +151,6 @@ class Agenda {
 
   static bool are_alike(const Node& a, const Node& b) {
     return a.form == b.form && a.device == b.device && a.modes == b.modes;
-  }
-
-  /// Nodes that run together were mostly made together, so their serials have few gaps and need no sorting.
-  void sort_by_age() {
-    const auto [oldest, newest] = std::ranges::minmax(serials_);
-    const auto serial = [&](int place) { return serials_[static_cast<std::size_t>(place)]; };
-    if (newest - oldest < 4 * serials_.size()) {
-      by_age_.assign(newest - oldest + 1, ir::none);
-      for (int place = 0; place < size(); ++place) by_age_[serial(place) - oldest] = place;
-      std::erase(by_age_, ir::none);
-    } else {
-      by_age_.resize(serials_.size());
-      std::iota(by_age_.begin(), by_age_.end(), 0);
-      std::sort(by_age_.begin(), by_age_.end(), [&](int a, int b) { return serial(a) < serial(b); });
-    }
   }
 
   void make_ready(int place) {
@@ -180,7 +179,7 @@ class Agenda {
     } else {
       rows_.clear();
       for (int place = first; place != ir::none; place = entry(place).next_ready)
-        rows_.push_back({entry(place).node->inputs.data(), entry(place).node});
+        rows_.push_back({entry(place).inputs, entry(place).node});
       run_together(rows_);
     }
     for (int place = first; place != ir::none; place = entry(place).next_ready) {
@@ -194,9 +193,11 @@ class Agenda {
   using Urgency = std::pair<int, int>;  // A height, and a group's number negated.
 
   std::uint64_t visit_ = next_serial();
-  List<Entry> entries_;          // By place, which is the order of discovery.
-  List<std::uint64_t> serials_;  // By place.
-  List<int> by_age_;             // Places, in the order that the program made their nodes.
+  List<Entry> entries_;  // By place, which is the order of discovery.
+  std::uint64_t newest_ = 0;
+  List<Node*> near_,
+      distant_;       // Yet to be explored: by how much older they are than `newest_`, and the rest.
+  List<int> by_age_;  // Places, in the order that the program made their nodes.
   List<Edge> edges_;
   List<Group> groups_;
   std::unordered_map<std::uint64_t, int, std::hash<std::uint64_t>, std::equal_to<>,

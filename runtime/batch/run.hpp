@@ -35,6 +35,18 @@ inline bool lie_alike(const Cell& a, const Cell& b) {
   return std::all_of(strides.begin(), strides.end(), [](std::int64_t stride) { return stride == 0; });
 }
 
+/// The rows of a batch are far apart, and would otherwise be waited for one at a time.
+inline void prefetch(std::span<const Row> rows, std::size_t slots) {
+  for (const Row& row : rows) {
+    __builtin_prefetch(row.inputs);
+    prefetch_objects(row.node, 1);
+  }
+  for (const Row& row : rows) {
+    for (std::size_t slot = 0; slot < slots; ++slot) prefetch_objects(&row[slot], 1);
+    row.node->prefetch_outputs();
+  }
+}
+
 /// Calls `visit` with runs of rows that can share a batch.
 template <class Visit>
 void for_each_batch(std::span<Row> rows, const Form& form, Visit visit) {
@@ -42,17 +54,17 @@ void for_each_batch(std::span<Row> rows, const Form& form, Visit visit) {
   const auto most =
       static_cast<std::size_t>(std::clamp<std::int64_t>(most_elements / (form.widest + 1), 256, most_rows));
   while (!rows.empty()) {
+    const std::span<Row> some = rows.first(std::min(most, rows.size()));
+    prefetch(some, form.inputs.size());
     const auto is_like_first = [&, first = rows[0]](const Row& row) {
       for (std::size_t slot = 0; slot < form.inputs.size(); ++slot) {
         if (row.inputs[slot] != first.inputs[slot] && !lie_alike(row[slot], first[slot])) return false;
       }
       return true;
     };
-    const auto end = jit::move_to_front(rows.begin(), rows.end(), is_like_first);
-    for (std::span<Row> alike(rows.begin(), end); !alike.empty();
-         alike = alike.subspan(std::min(most, alike.size())))
-      visit(alike.first(std::min(most, alike.size())));
-    rows = {end, rows.end()};
+    const auto end = jit::move_to_front(some.begin(), some.end(), is_like_first);
+    visit(std::span(some.begin(), end));
+    rows = rows.subspan(static_cast<std::size_t>(end - some.begin()));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <sinter/runtime/batch/run.hpp>
 
 #include <cstddef>
-#include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -16,9 +16,9 @@ inline bool adds_its_inputs(const Node& node) {
          node.form->outputs[0].elements() <= most_elements_to_batch;
 }
 
-/// Takes over the terms of the additions that only `node` needs, and marks those as visited. A few additions
-/// are left as they are, since they can run in a batch with others. Needs `lock_devices`.
-inline void fold_additions(Node& node, std::uint64_t visit) {
+/// Takes over the terms of the additions that only `node` needs, and takes those off the agenda. A few
+/// additions are left as they are, since they can run in a batch with others. Needs `lock_devices`.
+inline void fold_additions(Node& node) {
   constexpr std::size_t fewest_terms = 8;
   const auto is_part = [](const ValueRef& input) {
     const Node* producer = cell_of(input).producer();
@@ -38,7 +38,7 @@ inline void fold_additions(Node& node, std::uint64_t visit) {
   Values inputs;
   inputs.reserve(terms.size());
   for (ValueRef* term : terms) inputs.push_back(*term);
-  for (Node* part : parts) part->last_visit = visit;
+  for (Node* part : std::span(parts).subspan(1)) part->last_visit = 0;
   static_cast<Operation&>(node) = std::move(identity);
   node.inputs.swap(inputs);
   node.sums = true;

@@ -84,29 +84,20 @@ class HostMemory final : public MemorySource {
 class HostAllocator {
  public:
   void* allocate(std::size_t bytes) {
-    if (!is_small(bytes)) return large_.allocate(bytes);
-    void* block = Recycler::take(in_whole_lines(bytes));
+    constexpr std::size_t line = Recycler::cache_line;
+    void* block = memory_.is_watched() ? nullptr : recycler.try_take((bytes + line - 1) / line * line);
+    if (block == nullptr) return others_.allocate(bytes);
     counters.count_taken(bytes);
     return block;
   }
 
   void release(void* block, std::size_t bytes) noexcept {
-    if (block == nullptr || !is_small(bytes)) return large_.release(block, bytes);
-    Recycler::give(block, in_whole_lines(bytes));
-    counters.count_released(bytes);
+    recycler.try_give(block) ? counters.count_released(bytes) : others_.release(block, bytes);
   }
 
  private:
-  [[nodiscard]] bool is_small(std::size_t bytes) const {
-    return bytes > 0 && bytes <= Recycler::largest && !memory_.is_watched();
-  }
-
-  static std::size_t in_whole_lines(std::size_t bytes) {
-    return (bytes + Recycler::cache_line - 1) / Recycler::cache_line * Recycler::cache_line;
-  }
-
   HostMemory memory_;
-  CachingAllocator large_{memory_};
+  CachingAllocator others_{memory_};
 };
 
 /// Calls `make`, which fills a standard container with about `elements` of `element_bytes` each.
