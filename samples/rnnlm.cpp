@@ -26,7 +26,7 @@ struct LanguageModel {
 void train(const Flags& flags) {
   const Sentences data(flags.data, flags.batch);
   LanguageModel model(data.words.size());
-  optim::Adam optimizer(model, {.sparse = true});
+  optim::Adam optimizer(model);
 
   const auto output_loss = compile([&](const Tensor<>& states, const Indices& targets) {
     return cross_entropy(model.output(reshape(states, {-1, 256})), targets,
