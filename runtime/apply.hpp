@@ -9,6 +9,7 @@
 #include <sinter/runtime/trace.hpp>
 
 #include <optional>
+#include <span>
 
 namespace sinter::runtime {
 
@@ -35,7 +36,7 @@ inline void require_concrete(const ValueRef& value, ir::Location at = {}) {
 }
 
 /// The device of the inputs that have one.
-inline std::optional<Device> common_device(const Values& inputs, ir::Location at) {
+inline std::optional<Device> common_device(std::span<const ValueRef> inputs, ir::Location at) {
   std::optional<Device> device;
   for (const ValueRef& input : inputs) {
     if (cell_of(input).is_portable) continue;
@@ -79,6 +80,8 @@ inline Values apply_recorded(Operation whole, Ref<Halves> halves, Values inputs,
     tape.kept.push_back(keeps ? inputs[static_cast<std::size_t>(index)] : nullptr);
   }
   if (halves->forward.routine) whole = halves->forward;
+  tape.has_only_small_steps = tape.has_only_small_steps && is_small(whole);
+  const std::uint64_t shared = hash_of_shared(inputs);
   Values outputs = apply(std::move(whole), std::move(inputs), at, tape.outer);
   for (std::size_t i = 0; i < derivative.sources.size(); ++i) {
     const auto& [from, index, shape_only] = derivative.sources[i];
@@ -86,7 +89,7 @@ inline Values apply_recorded(Operation whole, Ref<Halves> halves, Values inputs,
       tape.kept[first_kept + i] = outputs[static_cast<std::size_t>(index)];
   }
   outputs.resize(output_count);
-  tape.record({std::move(halves), at, first_link, first_kept, derivative.reached.size()}, outputs);
+  tape.record({std::move(halves), at, first_link, first_kept, derivative.reached.size(), shared}, outputs);
   return outputs;
 }
 

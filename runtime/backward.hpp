@@ -1,8 +1,8 @@
 // Gradient scopes, and the gradients of what they watch.
 #pragma once
 
+#include <sinter/runtime/batch/sweep.hpp>
 #include <sinter/runtime/rows/packing.hpp>
-#include <sinter/runtime/sweep.hpp>
 
 #include <algorithm>
 #include <map>
@@ -34,9 +34,25 @@ SINTER_DEFINITION void GradientScope::watch(const VariableRef& variable) {
   tape_->roots.push_back(number);
 }
 
+inline ReverseSweep swept(const Tape& tape, Values kept, std::span<const ValueRef> outputs,
+                          std::span<const ValueRef> upstream) {
+  ReverseSweep sweep(tape, std::move(kept), outputs, upstream);
+  if (BatchedSweep::suits(sweep)) {
+    {
+      const auto lock = lock_devices();
+      compute(outputs);
+    }
+    BatchedSweep(sweep).run();
+  } else {
+    sweep.run_in_order();
+  }
+  sweep.finish();
+  return sweep;
+}
+
 SINTER_DEFINITION Values backward(const Tape& tape, std::span<const ValueRef> outputs,
                                   std::span<const ValueRef> upstream) {
-  ReverseSweep sweep(tape, tape.kept, outputs, upstream);
+  ReverseSweep sweep = swept(tape, tape.kept, outputs, upstream);
   Values result;
   for (const int root : tape.roots) result.push_back(sweep.gradient(root));
   return result;
@@ -47,7 +63,7 @@ SINTER_DEFINITION void keep_rows(Tape& tape) { tape.tables = tape.outer == nullp
 
 SINTER_DEFINITION std::vector<Rows> backward_to_rows(Tape& tape, const ValueRef& loss) {
   const ValueRef one = filled(loss->shape, loss->dtype, ir::literal_word(loss->dtype, 1), loss->device);
-  ReverseSweep sweep(tape, std::move(tape.kept), {&loss, 1}, {&one, 1});
+  ReverseSweep sweep = swept(tape, std::move(tape.kept), {&loss, 1}, {&one, 1});
   tape.pull_backs.clear();
   // While it is pending, the loss holds the tables, which could then not be updated in place. Everything else
   // is computed with it, so that it all runs in the same batches.

@@ -28,6 +28,7 @@ class Tape {
     std::size_t first_link;  ///< Where its inputs' numbers begin in `links`.
     std::size_t place;  ///< Where its part of `kept` begins or, with no halves, its place in `pull_backs`.
     int inputs;
+    std::uint64_t shared_inputs = 0;    ///< Their hash. Steps that differ in it cannot run together.
     int first_output = 0, outputs = 0;  ///< Their numbers are consecutive.
   };
 
@@ -80,6 +81,7 @@ class Tape {
   Tape* outer = nullptr;  ///< The scope around this one, while this one lasts.
   int count = 0;
   int tables = 0;  ///< The numbers below this keep the gradients of their lookups as rows.
+  bool has_only_small_steps = true;
   ir::Ids roots;
   List<Entry> entries;
   List<int> links;

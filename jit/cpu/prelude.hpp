@@ -25,6 +25,7 @@
 #include <sinter/jit/cpu/prelude/types.hpp>
 #include <sinter/jit/cpu/prelude/wide.hpp>
 #include <sinter/jit/cpu/prelude/x86.hpp>
+#include <sinter/jit/memo.hpp>
 
 #include <cstddef>
 #include <optional>
@@ -148,7 +149,8 @@ class Library {
 /// `vector_bytes` is 16, 32 or 64. Every vector has `lanes` lanes whatever its type: `vector_bytes / 8` if
 /// `body` uses f64, and otherwise `vector_bytes / 4`.
 inline std::string prelude(std::string_view body, int vector_bytes, int lanes) {
-  return definitions_for(body, snippets::Library(vector_bytes, lanes)) + '\n';
+  return remembered((std::to_string(vector_bytes) + ' ' + std::to_string(lanes) + ' ').append(body),
+                    [&] { return definitions_for(body, snippets::Library(vector_bytes, lanes)) + '\n'; });
 }
 
 }  // namespace sinter::jit::cpu

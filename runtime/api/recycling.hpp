@@ -2,7 +2,7 @@
 // they are visited in about the order that they were made, so that is how they should lie.
 #pragma once
 
-#include <sinter/runtime/solo.hpp>
+#include <sinter/runtime/api/solo.hpp>
 
 #include <sys/mman.h>
 

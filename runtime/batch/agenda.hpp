@@ -1,6 +1,7 @@
 // Chooses the order in which nodes run, so that many that are alike are ready at the same time.
 #pragma once
 
+#include <sinter/runtime/batch/queue.hpp>
 #include <sinter/runtime/batch/run.hpp>
 #include <sinter/runtime/batch/sums.hpp>
 #include <sinter/runtime/devices/counters.hpp>
@@ -8,23 +9,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
-#include <queue>
 #include <span>
-#include <unordered_map>
 #include <utility>
 
 namespace sinter::runtime {
 
-inline bool can_batch(const Node& node) {
-  return node.modes.batches && !node.sums && !node.form->assigns &&
-         node.form->widest <= most_elements_to_batch;
-}
-
-/// The node on the longest path goes next, and takes along every ready node that is like it. What nothing
-/// waits for, such as a loss at each word, is so left until all of its kind can run as one.
-///
-/// The graph is read once, into arrays that are small enough to stay in the cache. Needs `lock_devices`.
+/// Reads the graph once, into arrays that are small enough to stay in the cache. Needs `lock_devices`.
 class Agenda {
  public:
   /// For these nodes, which the caller keeps alive, and all that they need.
@@ -49,7 +39,7 @@ class Agenda {
       while (entry(oldest).node != nullptr) {
         const int own = entry(oldest).group;
         const bool goes_in_order = group(own).size == 1 || counters.live_bytes > most_bytes;
-        run_ready(group(goes_in_order ? own : most_urgent()));
+        run_ready(queue_.take(goes_in_order ? own : queue_.most_urgent()));
       }
     }
   }
@@ -60,7 +50,7 @@ class Agenda {
     const ValueRef* inputs;  // Only a node that sums, and so runs alone, may have replaced them.
     int group = 0, waits_for = 0;
     int height = 0;  // The longest path from here to a result.
-    int first_edge = ir::none, next_ready = ir::none;
+    int first_edge = ir::none;
   };
 
   struct Edge {
@@ -70,8 +60,6 @@ class Agenda {
   struct Group {
     const Node* example;
     int size = 0;
-    int height = ir::none;  // The greatest of those that are ready.
-    int first_ready = ir::none, last_ready = ir::none;
   };
 
   Entry& entry(int place) { return entries_[static_cast<std::size_t>(place)]; }
@@ -119,78 +107,51 @@ class Agenda {
   void explore(Node& node) {
     fold_additions(node);
     const int place = by_age_.emplace_back(node.place), height = entry(place).height;
-    std::uint64_t kind = ir::to_word(node.form.get());
     const std::size_t edges_before = edges_.size();
     for (const ValueRef& input : node.inputs) {
-      const Cell& cell = cell_of(input);
-      if (must_be_shared(cell)) kind = ir::hash_combine(kind, ir::to_word(&cell));
-      if (Node* producer = cell.producer()) {
+      if (Node* producer = cell_of(input).producer()) {
         Entry& before = entry(place_of(*producer));
         before.height = std::max(before.height, height + 1);
         edges_.push_back({place, std::exchange(before.first_edge, static_cast<int>(edges_.size()))});
       }
     }
     entry(place).waits_for = static_cast<int>(edges_.size() - edges_before);
-    ++group(entry(place).group = group_for(node, kind)).size;
+    ++group(entry(place).group = group_for(node)).size;
   }
 
-  /// Nodes that differ in such an input run apart: they would have to copy it, and could share no product.
-  static bool must_be_shared(const Cell& input) {
-    return input.is_weight.load(std::memory_order_relaxed) || input.shape.elements() > most_elements_to_batch;
-  }
-
-  int group_for(const Node& node, std::uint64_t kind) {
-    const auto fresh = static_cast<int>(groups_.size());
-    if (can_batch(node)) {
-      const int known = group_by_kind_.try_emplace(kind ^ ir::to_word(node.device), fresh).first->second;
-      if (known != fresh && are_alike(node, *group(known).example)) return known;
-    }
-    groups_.push_back({&node});
-    return fresh;
+  int group_for(const Node& node) {
+    const bool can_batch = node.modes.batches && !node.sums && is_small(node);
+    int id = can_batch
+                 ? queue_.group_of({node.form.get(), hash_of_shared(node.inputs) ^ ir::to_word(node.device)})
+                 : queue_.new_group();
+    if (id < std::ssize(groups_) && !are_alike(node, *group(id).example)) id = queue_.new_group();
+    if (id == std::ssize(groups_)) groups_.push_back({&node});
+    return id;
   }
 
   static bool are_alike(const Node& a, const Node& b) {
     return a.form == b.form && a.device == b.device && a.modes == b.modes;
   }
 
-  void make_ready(int place) {
-    const Entry& own = entry(place);
-    Group& peers = group(own.group);
-    (peers.first_ready == ir::none ? peers.first_ready : entry(peers.last_ready).next_ready) = place;
-    peers.last_ready = place;
-    if (own.height <= peers.height) return;
-    peers.height = own.height;
-    urgent_.emplace(own.height, -own.group);
-  }
+  void make_ready(int place) { queue_.add(entry(place).group, place, entry(place).height); }
 
-  int most_urgent() {
-    while (true) {
-      const auto [height, negated] = urgent_.top();
-      urgent_.pop();
-      if (group(-negated).height == height) return -negated;
-    }
-  }
-
-  void run_ready(Group& peers) {
-    const int first = std::exchange(peers.first_ready, ir::none);
-    peers.height = ir::none;
-    if (first == peers.last_ready) {
-      run_alone(*entry(first).node);
+  void run_ready(std::span<const int> places) {
+    Node& first = *entry(places[0]).node;
+    if (places.size() == 1) {
+      run_alone(first);
     } else {
       rows_.clear();
-      for (int place = first; place != ir::none; place = entry(place).next_ready)
-        rows_.push_back({entry(place).inputs, entry(place).node});
-      run_together(rows_);
+      for (const int place : places) rows_.push_back({entry(place).inputs, entry(place).node});
+      run_together({first, {}, first.device, first.modes}, rows_,
+                   [](const Row& row, const auto& storage_of) { row.node->finish(storage_of); });
     }
-    for (int place = first; place != ir::none; place = entry(place).next_ready) {
+    for (const int place : places) {
       entry(place).node = nullptr;
       for_each_consumer(place, [&](int consumer) {
         if (--entry(consumer).waits_for == 0) make_ready(consumer);
       });
     }
   }
-
-  using Urgency = std::pair<int, int>;  // A height, and a group's number negated.
 
   std::uint64_t visit_ = next_serial();
   List<Entry> entries_;  // By place, which is the order of discovery.
@@ -200,10 +161,7 @@ class Agenda {
   List<int> by_age_;  // Places, in the order that the program made their nodes.
   List<Edge> edges_;
   List<Group> groups_;
-  std::unordered_map<std::uint64_t, int, std::hash<std::uint64_t>, std::equal_to<>,
-                     Recycling<std::pair<const std::uint64_t, int>>>
-      group_by_kind_;
-  std::priority_queue<Urgency, List<Urgency>> urgent_;  // Some are out of date.
+  BatchQueue queue_;
   List<Row> rows_;
 };
 

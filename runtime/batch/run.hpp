@@ -17,7 +17,7 @@
 
 namespace sinter::runtime {
 
-/// One set of computed inputs, and the node that they are for.
+/// One set of computed inputs, and the node that they are for, if any.
 struct Row {
   const ValueRef* inputs;
   Node* node;
@@ -27,6 +27,23 @@ struct Row {
 
 /// Above this many elements, work outweighs the cost of issuing it, and batching would only take memory.
 inline constexpr std::int64_t most_elements_to_batch = 1 << 14;
+
+inline bool is_small(const Operation& operation) {
+  return operation.form->widest <= most_elements_to_batch && !operation.form->assigns &&
+         !operation.routine->runs_at_once;
+}
+
+/// Work that differs in a weight or a large input runs apart: it would have to copy that, and could share no
+/// product.
+inline std::uint64_t hash_of_shared(std::span<const ValueRef> inputs) {
+  std::uint64_t hash = 0;
+  for (const ValueRef& input : inputs) {
+    if (cell_of(input).is_weight.load(std::memory_order_relaxed) ||
+        input->shape.elements() > most_elements_to_batch)
+      hash = ir::hash_combine(hash, ir::to_word(input.get()));
+  }
+  return hash;
+}
 
 /// Whether two values can be rows of one table. A number has stride 0 along every axis.
 inline bool lie_alike(const Cell& a, const Cell& b) {
@@ -39,11 +56,11 @@ inline bool lie_alike(const Cell& a, const Cell& b) {
 inline void prefetch(std::span<const Row> rows, std::size_t slots) {
   for (const Row& row : rows) {
     __builtin_prefetch(row.inputs);
-    prefetch_objects(row.node, 1);
+    if (row.node != nullptr) prefetch_objects(row.node, 1);
   }
   for (const Row& row : rows) {
     for (std::size_t slot = 0; slot < slots; ++slot) prefetch_objects(&row[slot], 1);
-    row.node->prefetch_outputs();
+    if (row.node != nullptr) row.node->prefetch_outputs();
   }
 }
 
@@ -55,7 +72,7 @@ void for_each_batch(std::span<Row> rows, const Form& form, Visit visit) {
       static_cast<std::size_t>(std::clamp<std::int64_t>(most_elements / (form.widest + 1), 256, most_rows));
   while (!rows.empty()) {
     const std::span<Row> some = rows.first(std::min(most, rows.size()));
-    prefetch(some, form.inputs.size());
+    if (some.size() > 8) prefetch(some, form.inputs.size());
     const auto is_like_first = [&, first = rows[0]](const Row& row) {
       for (std::size_t slot = 0; slot < form.inputs.size(); ++slot) {
         if (row.inputs[slot] != first.inputs[slot] && !lie_alike(row[slot], first[slot])) return false;
@@ -147,20 +164,25 @@ class RowsOf {
   std::int64_t step_ = 0;
 };
 
-/// Runs nodes that have one form, one device and the same modes.
-inline void run_together(std::span<Row> rows) {
-  const Ref<Form> form = rows[0].node->form;  // It must outlast the nodes.
-  for_each_batch(rows, *form, [](std::span<const Row> batch) {
-    auto results = batch.size() > 1 ? execute_batch(*batch[0].node, batch, false) : std::nullopt;
+/// Runs work that is `like` this but for its inputs. Calls `deliver(row, storage_of)` for each row, where
+/// `storage_of(i)` is its output i.
+template <class Deliver>
+void run_together(Work like, std::span<Row> rows, const Deliver& deliver) {
+  for_each_batch(rows, *like.form, [&](std::span<const Row> batch) {
+    auto results = batch.size() > 1 ? execute_batch(like, batch, false) : std::nullopt;
     if (!results) {
-      for (const Row& row : batch) row.node->finish_with(execute(*row.node));
+      for (const Row& row : batch) {
+        like.inputs.assign(row.inputs, row.inputs + like.form->inputs.size());
+        Storages own = execute(like);
+        deliver(row, [&](std::size_t output) { return std::move(own[output]); });
+      }
       return;
     }
     List<RowsOf> outputs;
     outputs.reserve(results->size());
     for (Storage& result : *results) outputs.emplace_back(std::move(result));
     for (std::int64_t index = 0; const Row& row : batch) {
-      row.node->finish([&](std::size_t output) { return outputs[output][index]; });
+      deliver(row, [&](std::size_t output) { return outputs[output][index]; });
       ++index;
     }
   });
@@ -171,7 +193,7 @@ inline Storage execute_sum(Node& node) {
   const std::size_t slots = node.form->inputs.size();
   List<Row> rows;
   rows.reserve(node.inputs.size() / slots);
-  for (std::size_t i = 0; i < node.inputs.size(); i += slots) rows.push_back({&node.inputs[i], &node});
+  for (std::size_t i = 0; i < node.inputs.size(); i += slots) rows.push_back({&node.inputs[i], nullptr});
 
   ValueRef total;
   const auto add = [&](Storages results) {

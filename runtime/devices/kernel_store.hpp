@@ -5,6 +5,7 @@
 #include <sinter/jit/cache/compiler.hpp>
 #include <sinter/jit/cache/directory.hpp>
 #include <sinter/jit/cache/warmed.hpp>
+#include <sinter/jit/memo.hpp>
 #include <sinter/jit/system/cores.hpp>
 #include <sinter/runtime/devices/backend.hpp>
 #include <sinter/runtime/devices/counters.hpp>
@@ -48,7 +49,9 @@ class KernelStore {
     std::vector<std::string> keys;
     std::vector<Miss> misses;
     for (const jit::KernelSource& source : sources) {
-      const std::string& key = keys.emplace_back(jit::cache::key_of(configuration_, source));
+      const std::string& key =
+          keys.emplace_back(jit::remembered(configuration_ + '\n' + source.name + '\n' + source.code,
+                                            [&] { return jit::cache::key_of(configuration_, source); }));
       const auto has_key = [&](const Miss& miss) { return miss.key == key; };
       if (loaded_.contains(key) || std::any_of(misses.begin(), misses.end(), has_key)) continue;
       Miss miss{key, {configuration_, source, identity_, ""}, nullptr};

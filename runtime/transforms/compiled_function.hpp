@@ -122,8 +122,11 @@ SINTER_DEFINITION Outcome TraceCache::call(Signature signature, Values arguments
     recipe = make_ref<const Recipe>(std::move(fresh));
     const std::size_t plain = ir::IntsHash()(Key(signature.begin(), signature.begin() + plain_words));
     const std::size_t identity = ir::IntsHash()(signature) ^ ir::IntsHash()(key_of(recipe->routine->program));
+    constexpr std::int64_t elements_to_repay_an_op = 1 << 13;
+    const bool is_repaid =
+        recipe->call_form->widest >= elements_to_repay_an_op * recipe->routine->program.size();
     lock.lock();
-    entries_->watch.note_trace(miss, plain, arguments, identity);
+    entries_->watch.note_trace(miss, plain, arguments, identity, is_repaid);
     auto& variants = entries_->recipes[signature];
     std::erase_if(variants,
                   [&](const auto& old) { return guards_hold(old) && old->agreements == recipe->agreements; });

@@ -27,7 +27,9 @@ class RetraceWatch {
   }
 
   /// `plain` is a hash of the arguments that are not tensors, and `identity` one of the whole trace.
-  void note_trace(Miss miss, std::size_t plain, const Values& tensors, std::size_t identity) {
+  /// A trace for new shapes is no mistake if it `is_repaid` by its first call.
+  void note_trace(Miss miss, std::size_t plain, const Values& tensors, std::size_t identity, bool is_repaid) {
+    if (is_repaid && in_all_ > 0 && miss == Miss::no_trace && plain == before_.plain) return;
     if (++in_all_ == 1) count_fresh_copies(first_trace_ = identity, /*was_reused=*/false);
     Arguments now{plain, {}};
     now.tensors.reserve(tensors.size());

@@ -149,6 +149,20 @@ TEST_SUITE("batching") {
     check_close(grads[layer.bias], numbers(whole[layer.bias]));
   }
 
+  TEST_CASE("a weight's gradient is whole when its uses are summed in several parts") {
+    const nn::Linear<double> layer(width, width);
+    const auto thrice = [&](const Real& x) -> Real { return sum(sin(layer(layer(layer(x))))); };
+    const Real inputs = normal<double>({130, width});
+    const auto grads = value_and_grad(layer, [&] {
+                         Reals losses;
+                         for (const Real& x : unstack(inputs)) losses.push_back(thrice(x));
+                         return sum(losses);
+                       }).second;
+    const auto whole = value_and_grad(layer, [&] { return thrice(inputs); }).second;
+    check_close(grads[layer.weight], numbers(whole[layer.weight]));
+    check_close(grads[layer.bias], numbers(whole[layer.bias]));
+  }
+
   TEST_CASE("new shapes of trees compile nothing once warm, and take no more memory" * cpu_only()) {
     const Model model;
     optim::SGD optimizer(model, {.lr = 0.001});

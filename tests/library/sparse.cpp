@@ -104,6 +104,7 @@ TEST_CASE("every kind of lookup gives a list, and any other use the right dense 
   } uses[] = {
       {"take", [&] { return lookup(table, indices({-1, 0, 2})); }, true, {1, 1, 0, 0, 2, 2}},
       {"subscript", [&] { return table[rows()]; }, true, {1, 1, 0, 0, 3, 3}},
+      {"number", [&] { return table[-1] + table[2] + table[0]; }, true, {1, 1, 0, 0, 2, 2}},
       {"embedding", [&] { return embedding(rows(), table, {.padding_idx = 0}); }, true, {0, 0, 0, 0, 3, 3}},
       {"compiled", [&] { return compiled(rows()); }, true, {1, 1, 0, 0, 3, 3}},
       {"twice in a statement",
@@ -148,7 +149,8 @@ TEST_CASE("a lookup's gradient can be differentiated again") {
 }
 
 TEST_CASE("repeated rows are summed in short lists, long lists and small tables") {
-  for (const auto& [count, size] : {std::pair(40, 100), std::pair(1100, 3000), std::pair(40, 7)}) {
+  for (const auto& [count, size] :
+       {std::pair(40, 100), std::pair(1100, 3000), std::pair(1100, 140000), std::pair(40, 7)}) {
     const std::vector<std::int64_t> rows = random_rows(count, size);
     const Table table(zeros<double>({size}));
     optim::Optimizer optimizer = optim::Adagrad(table, {.lr = 1, .eps = 1});

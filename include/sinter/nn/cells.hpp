@@ -150,11 +150,14 @@ class Cell {
   State operator()(const Tensor<T>& x, const State& state, ir::Location at = ir::Location::here()) const {
     const runtime::CalledFrom called_from(at);
     sizes_.require_state(state, state_shape(x, at), at);
-    // The input's projection is a node of its own, since it need not wait for the state: it batches over
-    // time.
+    // A small projection costs less than a node would. Any other is a node of its own, since it need not wait
+    // for the state: it batches over time.
+    constexpr std::int64_t most_weights_in_step = 8192;
+    if (x.rank() == 1 && weight_ih.size() <= most_weights_in_step)
+      return step_one_(x, weight_ih, bias_ih, state, weight_hh, bias_hh, nonlinearity_);
     const Tensor<T> from_x = affine(x, weight_ih, &bias_ih);
     if (x.rank() > 1) return Advance()(from_x, state, weight_hh, bias_hh, nonlinearity_);
-    return advance_one_(from_x, state, weight_hh, bias_hh, nonlinearity_);
+    return step_one_(from_x, state, weight_hh, bias_hh, nonlinearity_);
   }
 
   /// From a state of zeros.
@@ -171,6 +174,12 @@ class Cell {
                      const Parameter<T>& bias, nn::Nonlinearity nonlinearity) const {
       return Kind::next(from_x, affine(Kind::output(state), weight, &bias), state, nonlinearity);
     }
+
+    template <class... Rest>
+    State operator()(const Tensor<T>& x, const Parameter<T>& weight, const Parameter<T>& bias,
+                     const Rest&... rest) const {
+      return (*this)(affine(x, weight, &bias), rest...);
+    }
   };
 
   [[nodiscard]] Shape state_shape(const Tensor<T>& x, ir::Location at) const {
@@ -185,7 +194,7 @@ class Cell {
 
   RecurrentSizes<T, Kind> sizes_;
   nn::Nonlinearity nonlinearity_{};
-  Compiled<Advance> advance_one_{{}, {}};  // One example's step costs less than its statements would.
+  Compiled<Advance> step_one_{{}, {}};  // One example's step costs less than its statements would.
 };
 
 }  // namespace detail
