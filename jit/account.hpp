@@ -1,7 +1,7 @@
 // What a plan's steps do, as `explain` and the profiler tell it.
 #pragma once
 
-#include <sinter/jit/kernel.hpp>
+#include <sinter/jit/stage/stage.hpp>
 
 #include <algorithm>
 #include <cstdint>

@@ -63,6 +63,12 @@ struct Kernel {
     for (Store& store : stores) visit(store.access);
   }
 
+  template <class Visit>
+  void for_each_access(Visit visit) const {
+    for (const Access& load : loads) visit(load);
+    for (const Store& store : stores) visit(store.access);
+  }
+
   template <class Predicate>
   [[nodiscard]] bool any_access(Predicate holds) const {
     return std::any_of(loads.begin(), loads.end(), holds) ||
@@ -154,13 +160,12 @@ struct Budget {
 
   [[nodiscard]] bool admits(const Kernel& kernel) const {
     int stream_count = 0, argument_count = 3 * kernel.domain.rank();
-    static_cast<void>(kernel.any_access([&](const Access& access) {
+    kernel.for_each_access([&](const Access& access) {
       const auto moving = std::count_if(access.layout.strides.begin(), access.layout.strides.end(),
                                         [](std::int64_t stride) { return stride != 0; });
       stream_count += moving > 0 ? 1 : 0;
       argument_count += 2 + static_cast<int>(moving);
-      return false;
-    }));
+    });
     return kernel.body.size() <= instructions && stream_count <= streams && argument_count <= arguments;
   }
 };
@@ -216,41 +221,6 @@ class KernelBuilder {
   }
 
   std::vector<Access> loads_;
-};
-
-/// Why a stage was not joined with one that fills a buffer for it.
-struct Boundary {
-  int buffer;
-  const char* obstacle;
-
-  bool operator==(const Boundary&) const = default;
-};
-
-/// One unit of a plan before code generation: a kernel, or a library call with only loads and a store.
-struct Stage {
-  Kernel kernel;
-  std::optional<LibraryCall> call;
-  int origin = 0;                      ///< Of the node that it was made for.
-  std::vector<Boundary> boundaries{};  ///< Only if the fuser was asked for them.
-
-  /// The buffers whose earlier writers it must follow.
-  [[nodiscard]] ir::Ids reads() const {
-    ir::Ids buffers;
-    for (const Access& load : kernel.loads) {
-      if (load.kind == Access::Kind::memory) buffers.push_back(load.buffer);
-    }
-    for (const Store& store : kernel.stores) {
-      if (store.kind == Store::Kind::over_zeros || kernel.scatters()) buffers.push_back(store.access.buffer);
-    }
-    return buffers;
-  }
-
-  [[nodiscard]] ir::Ids writes() const {
-    ir::Ids buffers;
-    for (const Store& store : kernel.stores) buffers.push_back(store.access.buffer);
-    if (kernel.has<ir::CheckIndex>()) buffers.push_back(status_buffer);
-    return buffers;
-  }
 };
 
 }  // namespace sinter::jit

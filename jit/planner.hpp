@@ -18,6 +18,7 @@
 #include <sinter/jit/lower/ordered_scatter.hpp>
 #include <sinter/jit/schedule/memory.hpp>
 #include <sinter/jit/schedule/overlap.hpp>
+#include <sinter/jit/stage/staging.hpp>
 
 #include <functional>
 #include <optional>
@@ -28,7 +29,7 @@
 
 namespace sinter::jit {
 
-inline Step call_of(Stage stage, const Target& target) {
+inline Step call_of(const Stage& stage, const Target& target) {
   Step step{stage.call, {}, {}, {}};
   stage.kernel.for_each_access([&](const Access& access) {
     step.arguments.push_back(Argument::address(access.buffer, access.layout.offset, access.dtype));

@@ -2,7 +2,7 @@
 // joined with other work is already free.
 #pragma once
 
-#include <sinter/jit/stage/staging.hpp>
+#include <sinter/jit/stage/stage.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -3,7 +3,7 @@
 
 #include <sinter/jit/fuse/join.hpp>
 #include <sinter/jit/partition.hpp>
-#include <sinter/jit/stage/staging.hpp>
+#include <sinter/jit/stage/stage.hpp>
 
 #include <algorithm>
 #include <map>

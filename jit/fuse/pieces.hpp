@@ -1,7 +1,7 @@
 // Cuts the kernels whose column sums were left whole for the fuser. See `Pieces`.
 #pragma once
 
-#include <sinter/jit/stage/staging.hpp>
+#include <sinter/jit/stage/stage.hpp>
 
 #include <cstdint>
 #include <utility>

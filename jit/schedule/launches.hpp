@@ -3,7 +3,7 @@
 #pragma once
 
 #include <sinter/jit/codegen/listing.hpp>
-#include <sinter/jit/stage/staging.hpp>
+#include <sinter/jit/stage/stage.hpp>
 
 #include <map>
 #include <optional>

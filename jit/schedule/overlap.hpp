@@ -1,7 +1,7 @@
 // Gives collectives time to travel: each starts as soon as it can, and is awaited as late as it can be.
 #pragma once
 
-#include <sinter/jit/stage/staging.hpp>
+#include <sinter/jit/stage/stage.hpp>
 
 #include <algorithm>
 #include <cstddef>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <sinter/jit/graph.hpp>
-#include <sinter/jit/kernel.hpp>
+#include <sinter/jit/stage/stage.hpp>
 
 #include <cstdint>
 #include <functional>
