@@ -81,6 +81,9 @@ struct KernelSource {
   std::string code;
 };
 
+/// How many parts of this `size` it takes to cover `count`.
+constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
+
 /// How much of a kernel to run.
 struct Grid {
   std::int64_t tasks = 1;  ///< CPU: independent tasks, shared among threads. CUDA: blocks along x.

@@ -19,7 +19,7 @@ enum { NO_MASK, FLAGS, TERMS };
 )";
 
 /// An address or a number for each part. A library takes just these.
-inline std::vector<Argument> parts_of(Kernel kernel) {
+inline std::vector<Argument> parts_of(const Kernel& kernel) {
   std::vector<Argument> parts;
   kernel.for_each_access([&](const Access& access) {
     parts.push_back(access.kind == Access::Kind::number

@@ -16,12 +16,11 @@ inline int choose_vector_axis(const Kernel& kernel) {
   double best_score = -1e300;
   for (int axis = 0; axis < kernel.domain.rank(); ++axis) {
     double score = 0;
-    static_cast<void>(kernel.any_access([&](const Access& access) {
+    kernel.for_each_access([&](const Access& access) {
       const std::int64_t stride = access.kind == Access::Kind::memory ? access.layout.strides[axis] : 0;
       const auto elements = static_cast<double>(access.layout.footprint(kernel.domain));
       score += stride == 0 ? 0 : std::abs(stride) == 1 ? elements : -elements;
-      return false;
-    }));
+    });
     if (score >= best_score) std::tie(best, best_score) = std::pair(axis, score);
   }
   return best;

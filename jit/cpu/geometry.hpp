@@ -10,8 +10,6 @@
 
 namespace sinter::jit::cpu {
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 /// Only large kernels get the special forms, so a program whose small shapes keep changing compiles nothing.
 struct Geometry {
   enum class Walk {
@@ -166,11 +164,10 @@ struct Geometry {
 
   [[nodiscard]] std::int64_t traffic() const {
     std::int64_t bytes = 0;
-    static_cast<void>(nest_.kernel.any_access([&](const Access& access) {
+    nest_.kernel.for_each_access([&](const Access& access) {
       if (access.kind == Access::Kind::memory)
         bytes += access.layout.footprint(nest_.kernel.domain) * ir::size_of(access.dtype);
-      return false;
-    }));
+    });
     return bytes;
   }
 

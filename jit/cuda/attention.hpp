@@ -28,7 +28,7 @@ inline std::vector<Step> attention_steps(const Attention& attention, const std::
         attention_constants(attention), "using Stored = ", ir::short_name_of(attention.dtype),
         ";\nusing T = ", ir::short_name_of(computed), ";\nconstexpr int rank = ", attention.batch.size(),
         ", rows = ", rows, ";\n", attention_source::tiles, body);
-    const std::int64_t blocks = (length + side * rows - 1) / (side * rows);
+    const std::int64_t blocks = divide_up(length, side * rows);
     return Step{
         std::nullopt,
         {name, attention_comment(name, attention) + prelude(code, static_cast<int>(16 / bytes)) + code},

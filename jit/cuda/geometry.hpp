@@ -25,7 +25,7 @@ struct Geometry {
     } else if (route.kind == Route::Kind::slab) {
       // Shared memory needs no coalescing, so teams are small, and a block has many rows in flight.
       resident_chunks = 8;
-      team = std::max(2, at_least((chunks + resident_chunks - 1) / resident_chunks));
+      team = std::max(2, at_least(divide_up(chunks, resident_chunks)));
       threads = 128;
     } else {
       share_row(nest, route, team_to_fill);
@@ -34,7 +34,7 @@ struct Geometry {
     teams_per_block = threads / team;
   }
 
-  [[nodiscard]] std::int64_t blocks() const { return (teams + teams_per_block - 1) / teams_per_block; }
+  [[nodiscard]] std::int64_t blocks() const { return divide_up(teams, teams_per_block); }
 
   /// A load that brings each row its own data. These are what a resident row holds in registers.
   static bool is_stream(const LoopNest& nest, int id) {
@@ -68,7 +68,7 @@ struct Geometry {
     const int usual = at_least(usual_registers / registers_per_chunk / 2 + 1);
     const std::int64_t most =
         std::clamp<std::int64_t>(most_registers / registers_per_chunk, usual, most_chunks);
-    const auto each = [&] { return (chunks + team - 1) / team; };
+    const auto each = [&] { return divide_up(chunks, team); };
 
     // With few rows, teams grow to fill the machine. They do so in steps of four, and a thread has room for
     // chunks that may not be there, to keep the number of distinct kernels small.

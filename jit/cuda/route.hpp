@@ -118,10 +118,7 @@ class Route {
   template <class Predicate>
   [[nodiscard]] int count(Predicate holds) const {
     int total = 0;
-    static_cast<void>(kernel_.any_access([&](const Access& access) {
-      total += holds(access) ? 1 : 0;
-      return false;
-    }));
+    kernel_.for_each_access([&](const Access& access) { total += holds(access) ? 1 : 0; });
     return total;
   }
 

@@ -19,8 +19,6 @@ inline std::uint64_t reciprocal_of(std::int64_t divisor) {
   return shift << 32U | (((power - d) << 32U) / d + 1);
 }
 
-constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
-
 class ValueWriter : protected Writer {
  public:
   ValueWriter(const ValueWriter&) = delete;

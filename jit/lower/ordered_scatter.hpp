@@ -58,7 +58,7 @@ class OrderedScatter {
   int running_totals(int x, int keys) {
     const Shape shape = graph_[x].shape;
     const std::int64_t outer = shape[0], n = shape[1], inner = shape[2];
-    const std::int64_t width = std::min(n, block), blocks = (n + width - 1) / width, padded = blocks * width;
+    const std::int64_t width = std::min(n, block), blocks = divide_up(n, width), padded = blocks * width;
     const int all_keys = pad_middle(graph_, keys, 0, padded);
 
     const Shape pairs{1, blocks, width, width, 1};

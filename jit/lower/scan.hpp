@@ -43,7 +43,7 @@ inline int lower_scan(Graph& graph, ir::OpId reduction, int x, const Target& tar
     return graph.reshape(lower_reduction(graph, reduction, terms, ir::AxisSet::of(2), target), shape);
   }
 
-  const std::int64_t blocks = (n + block - 1) / block;
+  const std::int64_t blocks = divide_up(n, block);
   const Shape blocked{outer, blocks, block, inner}, per_block{outer, blocks, inner};
   const int rows = graph.reshape(pad_middle(graph, x, 0, blocks * block), {outer * blocks, block, inner});
   const int within = graph.reshape(lower_scan(graph, reduction, rows, target), blocked);

@@ -35,7 +35,7 @@ class Windows {
   int windows_of_inputs() {
     return table(&ir::Slide::output, [&](const ir::Slide& slide) {
       const auto [inputs, outputs] = pace(slide);
-      const std::int64_t most = (slide.span() * outputs + inputs - 1) / inputs;
+      const std::int64_t most = divide_up(slide.span() * outputs, inputs);
       const auto [place, back] = grid(slide.input, std::min(most, slide.output));
       const int latest = over(plus(times(place, outputs), (slide.padding + 1) * outputs - 1), inputs);
       const int window =

@@ -64,7 +64,7 @@ inline std::int64_t place_temporaries(Staged& staged, const Launches& launches) 
   std::int64_t arena_bytes = 0;
   const auto buffer_at = [&](int id) -> Buffer& { return staged.buffers[static_cast<std::size_t>(id)]; };
   const auto end_of = [&](int id) {
-    return buffer_at(id).arena_offset + (buffer_at(id).bytes + alignment - 1) / alignment * alignment;
+    return buffer_at(id).arena_offset + divide_up(buffer_at(id).bytes, alignment) * alignment;
   };
 
   for (std::size_t i = 0; i < launches.size(); ++i) {

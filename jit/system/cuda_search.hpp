@@ -82,10 +82,12 @@ class CudaSearch {
   /// What to open, in order: files that exist, and bare names for the system's loader.
   [[nodiscard]] const std::vector<std::string>& candidates() const { return candidates_; }
 
-  /// The first candidate that opens, if any does.
-  [[nodiscard]] SharedLibrary open_first() const {
+  /// The first candidate that opens, if any does. Those before it are rejected.
+  [[nodiscard]] SharedLibrary open_first() {
     for (const std::string& candidate : candidates_) {
-      if (SharedLibrary library{candidate}) return library;
+      SharedLibrary library(candidate);
+      if (library) return library;
+      reject(library.failure());
     }
     return {};
   }

@@ -28,7 +28,6 @@ inline Tiling tile(const jit::Gemm& gemm) {
   };
   constexpr std::int64_t least_multiply_adds = std::int64_t{1} << 19;
   constexpr std::int64_t granule = 16;  // Whole vectors, and whole cache lines of C.
-  const auto divide_up = [](std::int64_t a, std::int64_t b) { return (a + b - 1) / b; };
 
   Tiling tiling{gemm.m, gemm.n};
   while (true) {
@@ -37,9 +36,9 @@ inline Tiling tile(const jit::Gemm& gemm) {
     std::int64_t& longer = tiling.rows >= tiling.columns ? tiling.rows : tiling.columns;
     if (longer <= granule || half_area < std::max(least_area(tiles), least_multiply_adds / gemm.k))
       return tiling;
-    longer = divide_up(longer, 2 * granule) * granule;
-    tiling.down = divide_up(gemm.m, tiling.rows);
-    tiling.across = divide_up(gemm.n, tiling.columns);
+    longer = jit::divide_up(longer, 2 * granule) * granule;
+    tiling.down = jit::divide_up(gemm.m, tiling.rows);
+    tiling.across = jit::divide_up(gemm.n, tiling.columns);
   }
 }
 

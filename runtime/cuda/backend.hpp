@@ -249,8 +249,7 @@ inline Probe probe() {
     jit::cuda::NvrtcCompiler::find(driver.gpu(0).capability, driver.version());
     return {driver.devices(), ""};
   } catch (const DeviceError& error) {
-    const std::string_view message = error.what();  // Without the name of the exception's type.
-    return {0, std::string(message.substr(message.find(' ') + 1))};
+    return {0, jit::system::reason_of(error)};
   }
 }
 

@@ -85,7 +85,7 @@ class Driver : public driver::Api {
   }
 
  private:
-  explicit Driver(jit::system::CudaSearch search) : Api{open(search)} {
+  explicit Driver(jit::system::CudaSearch search) : Api{search.open_first()} {
     const std::string use_cpu = " Or set SINTER_DEVICE=cpu.";
     if (!init) {
       absent_ = true;
@@ -115,15 +115,6 @@ class Driver : public driver::Api {
       obstacle_ = "the driver " + path + " is for CUDA " + jit::system::cuda_version_text(version_) +
                   ", and CUDA 12 is needed. Install driver 525 or later." + use_cpu;
     }
-  }
-
-  static jit::system::SharedLibrary open(jit::system::CudaSearch& search) {
-    for (const std::string& candidate : search.candidates()) {
-      jit::system::SharedLibrary library(candidate);
-      if (library) return library;
-      search.reject(library.failure());
-    }
-    return {};
   }
 
   [[nodiscard]] std::string explain(driver::Result result, const char* call) const {

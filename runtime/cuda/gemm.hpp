@@ -96,11 +96,7 @@ class Multiplier {
 
   static jit::system::SharedLibrary open(int toolkit) {
     jit::system::CudaSearch search = search_cublaslt(toolkit);
-    for (const std::string& candidate : search.candidates()) {
-      jit::system::SharedLibrary library(candidate);
-      if (library) return library;
-      search.reject(library.failure());
-    }
+    if (jit::system::SharedLibrary library = search.open_first()) return library;
     throw DeviceError(ir::text("found no cuBLASLt that suits this GPU and driver. Install the CUDA ", toolkit,
                                " toolkit or its wheel (pip install nvidia-cublas",
                                toolkit == 12 ? "-cu12" : "",

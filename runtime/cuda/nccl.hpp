@@ -97,7 +97,7 @@ class Nccl {
   };
 
   static jit::system::SharedLibrary open() {
-    const jit::system::CudaSearch search({"libnccl.so.2"}, jit::system::cuda_folders("nccl"));
+    jit::system::CudaSearch search({"libnccl.so.2"}, jit::system::cuda_folders("nccl"));
     if (jit::system::SharedLibrary library = search.open_first()) return library;
     throw DeviceError(
         "collectives between GPUs need NCCL, and there is no libnccl.so.2. Install it, for example with pip "
