@@ -4,9 +4,9 @@
 // are adjacent, and otherwise comes first. As in PyTorch, plain integers are applied before that is decided.
 #pragma once
 
+#include <sinter/cumulative.hpp>
 #include <sinter/detail/subscript_plan.hpp>
 #include <sinter/gather.hpp>
-#include <sinter/scans.hpp>
 
 #include <algorithm>
 #include <concepts>

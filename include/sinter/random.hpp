@@ -3,7 +3,7 @@
 #pragma once
 
 #include <sinter/creation.hpp>
-#include <sinter/scans.hpp>
+#include <sinter/cumulative.hpp>
 
 #include <concepts>
 #include <cstdint>

@@ -1,8 +1,8 @@
 // Sorting, and searching what is sorted.
 #pragma once
 
+#include <sinter/cumulative.hpp>
 #include <sinter/gather.hpp>
-#include <sinter/scans.hpp>
 
 #include <bit>
 #include <cstdint>

@@ -7,6 +7,7 @@
 #include <sinter/compile.hpp>
 #include <sinter/convolution.hpp>
 #include <sinter/creation.hpp>
+#include <sinter/cumulative.hpp>
 #include <sinter/custom_gradient.hpp>
 #include <sinter/custom_op.hpp>
 #include <sinter/dlpack.hpp>
@@ -37,7 +38,6 @@
 #include <sinter/random.hpp>
 #include <sinter/reductions.hpp>
 #include <sinter/scan.hpp>
-#include <sinter/scans.hpp>
 #include <sinter/searching.hpp>
 #include <sinter/sharing.hpp>
 #include <sinter/statistics.hpp>
