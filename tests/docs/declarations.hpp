@@ -19,12 +19,11 @@ struct Header {
 
 /// The function that a line declares, directly or through a macro; otherwise empty.
 inline std::string function_declared_by(const std::string& line) {
-  static const std::regex by_macro(R"(^SINTER_\w+\(([a-z]\w*)[,)])");
+  static const std::regex by_macro(R"(^SINTER_(?!JOIN_LISTS)\w+\(([a-z]\w*)[,)])");
   static const std::regex directly(R"(^(?!template|struct|class|using)[\w\[][^(=]* ([a-z]\w*)\()");
   std::smatch match;
   if (!std::regex_search(line, match, by_macro) && !std::regex_search(line, match, directly)) return "";
-  const std::string name = match[1];
-  return name == "operator" || name == "float" || name == "double" || name == "bool" ? "" : name;
+  return match[1] == "operator" ? "" : match.str(1);
 }
 
 inline Header read_header(const std::filesystem::path& path) {
