@@ -31,7 +31,12 @@ find_package(Threads REQUIRED)
 add_library(sinter INTERFACE)
 add_library(sinter::sinter ALIAS sinter)
 target_compile_features(sinter INTERFACE cxx_std_20)
-target_include_directories(sinter INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+if(PROJECT_IS_TOP_LEVEL)
+  set(include_kind "")
+else()
+  set(include_kind SYSTEM)  # As when it is installed, the user's choice of warnings is for the user's code.
+endif()
+target_include_directories(sinter ${include_kind} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_include_directories(sinter SYSTEM INTERFACE "$<BUILD_INTERFACE:${SINTER_OTHER_INCLUDES}>")
 target_link_libraries(sinter INTERFACE Threads::Threads ${CMAKE_DL_LIBS})  # Both are part of libc since glibc 2.34.
 

@@ -53,22 +53,9 @@ tar -xf sinter-*.tar.gz --one-top-level=unpacked --strip-components=1
 diff -r installed unpacked || fail "The tarball differs from what is installed."
 rm -r sinter installed
 
-# This comes first, because the objects that the other routes reuse are then made with Sinter's warnings on.
-run_tour_by add_subdirectory -DFROM="$root" $without_mpi
-quietly cmake --install add_subdirectory --prefix of-user
-[[ ! -e of-user ]] || fail "Sinter added files to what the user's project installs."
-
-# A repository with the working tree's files, committed or not.
-quietly git init --bare --initial-branch=main repository
-git=(git --git-dir=repository --work-tree="$root" -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false)
-quietly "${git[@]}" add "$root"/{CMakeLists.txt,cmake,include,ir,autodiff,jit,runtime}
-quietly "${git[@]}" commit --no-verify --message=Sinter
-run_tour_by FetchContent -DFROM="file://$scratch/repository" $without_mpi
-
-run_tour_by find_package -DCMAKE_PREFIX_PATH="$scratch/unpacked"
-
+# This route makes the objects that the others reuse, because only it shows warnings in Sinter's headers.
 export PKG_CONFIG_PATH=$scratch/unpacked/share/pkgconfig
-read -ra cflags <<<"$(pkg-config --cflags 'sinter >= 0.1')"
+read -ra cflags <<<"$CXXFLAGS $(pkg-config --cflags 'sinter >= 0.1')"
 read -ra libs <<<"$(pkg-config --libs sinter)"
 compile() { quietly bash "$here/compile_once.sh" "$CXX" "${cflags[@]}" "$@"; }
 compile -DSINTER_COMPILED -fPIC -fno-semantic-interposition -o runtime.o -c "$(pkg-config --variable=runtime sinter)"
@@ -81,6 +68,19 @@ for tour in "${tours[@]}"; do
   quietly "./$tour"
 done
 echo "The tour ran by pkg-config."
+
+run_tour_by add_subdirectory -DFROM="$root" -DBUILD_SHARED_LIBS=ON $without_mpi
+quietly cmake --install add_subdirectory --prefix of-user
+[[ ! -e of-user ]] || fail "Sinter added files to what the user's project installs."
+
+# A repository with the working tree's files, committed or not.
+quietly git init --bare --initial-branch=main repository
+git=(git --git-dir=repository --work-tree="$root" -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false)
+quietly "${git[@]}" add "$root"/{CMakeLists.txt,cmake,include,ir,autodiff,jit,runtime}
+quietly "${git[@]}" commit --no-verify --message=Sinter
+run_tour_by FetchContent -DFROM="file://$scratch/repository" $without_mpi
+
+run_tour_by find_package -DCMAKE_PREFIX_PATH="$scratch/unpacked"
 
 quietly cmake --build find_package --target two-units
 bash "$root/tests/distributed/mpirun.sh" 0 find_package/two-units
