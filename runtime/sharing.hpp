@@ -3,6 +3,7 @@
 
 #include <sinter/runtime/api/sharing.hpp>
 #include <sinter/runtime/host_data.hpp>
+#include <sinter/runtime/symbolic.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -60,6 +61,20 @@ SINTER_DEFINITION ValueRef borrow(const Value& form, SharedMemory memory, const 
   auto block =
       make_ref<Block>(backend, reinterpret_cast<std::byte*>(address - lead), std::move(memory.owner));
   return computed(form.shape, form.dtype, form.device, {std::move(block), layout});
+}
+
+SINTER_DEFINITION ValueRef owned(const ValueRef& value) {
+  if (context.trace != nullptr) return value;
+  const Ref<Block> block = cell_of(detach(value)).storage.block;
+  // A choice that no pass can foresee copies any type exactly, on its device, and passes gradients on.
+  const auto copy = [](Symbol is_taken, Symbol x) {
+    return ir::op<ir::Where>(is_taken, x, ir::literal(0, x));
+  };
+  ValueRef result = block && block->is_borrowed()
+                        ? apply_symbolic(copy, {}, number(ir::DType::boolean, ir::to_word(true)), value)
+                        : value;
+  evaluate({&result, 1});
+  return result;
 }
 
 /// Null unless the device is a GPU that is really there. Needs `lock_devices`.

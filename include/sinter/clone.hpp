@@ -1,7 +1,8 @@
-// Copying modules, which only ever happens on request.
+// Copying modules and tensors, which only ever happens on request.
 #pragma once
 
 #include <sinter/nn/mode.hpp>
+#include <sinter/runtime/api/sharing.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -105,6 +106,14 @@ class Cloner {
 template <class Module>
 [[nodiscard]] Module clone(const Module& module) {
   return detail::Cloner().copy_of(module);
+}
+
+/// The same value, computed now. Tensors are immutable, so only one that lies in memory from `wrap` or
+/// `from_dlpack` is copied; that memory may then be changed or freed. A traced function copies nothing.
+template <detail::TensorLike X>
+  requires(!detail::VariableLike<X>)
+[[nodiscard]] Tensor<detail::ElementOf<X>> clone(const X& x) {
+  return Tensor<detail::ElementOf<X>>(runtime::owned(detail::handle_of(x)));
 }
 
 /// Gives each parameter and state of `target` the value of its namesake in `source`, as saving and loading

@@ -22,8 +22,8 @@ struct WrapOptions {
 };
 
 /// A tensor that reads the caller's memory, with no copy. Sinter never writes to it. The caller must neither
-/// change nor free it until each result that it wants has been computed, as by `eval`; a view stays a view.
-/// After changing the memory, wrap it again.
+/// change nor free it until each result that it wants has been computed, as by `eval`; a view stays a view
+/// until it is `clone`d. After changing the memory, wrap it again.
 template <ir::Element T>
 Tensor<T> wrap(const T* data, const Shape& shape, WrapOptions options = {},
                ir::Location at = ir::Location::here()) {
@@ -38,15 +38,18 @@ class HostSpan {
  public:
   [[nodiscard]] const T* data() const { return first_.get(); }
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
   [[nodiscard]] const T* begin() const { return data(); }
   [[nodiscard]] const T* end() const { return data() + size_; }
   const T& operator[](std::size_t index) const { return data()[index]; }
 
-  /// For Sinter's own use.
+ private:
+  template <detail::TensorLike X>
+  friend HostSpan<detail::ElementOf<X>> host_span(const X& x);
+
   HostSpan(const runtime::SharedMemory& memory, std::int64_t size)
       : first_(memory.owner, static_cast<const T*>(memory.first)), size_(static_cast<std::size_t>(size)) {}
 
- private:
   std::shared_ptr<const T> first_;
   std::size_t size_;
 };

@@ -28,6 +28,9 @@ inline ir::Ints row_major_strides(const Shape& shape) {
 /// A value that reads the program's memory and never writes to it. No strides mean row-major.
 ValueRef borrow(const Value& form, SharedMemory memory, const char* caller, ir::Location at);
 
+/// Computes a value and waits for it. If it lies in the program's memory, gives a copy that does not.
+ValueRef owned(const ValueRef& value);
+
 enum class Strides { row_major, not_negative };
 
 /// Computes a value, waits for it, and copies it only if its strides are not `allowed`. The memory does not

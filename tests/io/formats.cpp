@@ -219,7 +219,8 @@ TEST_CASE("tensors that are large enough to be mapped come back, unaligned or no
 
 TEST_CASE("child: writes every format" * doctest::skip()) {
   const NamedTensors tensors = awkward_tensors();
-  for (const auto& [name, value] : tensors.evaluated()) detail::write_npy(name + ".npy", value);
+  for (const auto& [name, value] : detail::handle_of(tensors).evaluated())
+    detail::write_npy(name + ".npy", value);
   save_npz("stored.npz", tensors);
   save_npz("deflated.npz", tensors, {.compress = true});
   save_safetensors("all.safetensors", tensors, {{"clé", "a\nb"}});

@@ -88,6 +88,8 @@ TEST_CASE("a foreign file is named for what it is") {
       {"\xef\xbb\xbf\r\n<html>  {", "HTML"},
       {"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n", "git lfs pull"},
       {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", "pickle"},
+      {"cnumpy.core.multiarray\n_reconstruct\np0\n", "pickle"},
+      {"(dp0\nS'data'\np1\n", "pickle"},
       {"PK\3\4\0\0\x08\x08\0\0\0\0"s, "torch.save"},
       {"\x93NUMPY\1\0v\0{'descr': '<f4'"s, "NumPy"},
       {"\x1f\x8b\x08\0\0\0\0\0\0\3"s, "gunzip"},

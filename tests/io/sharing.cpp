@@ -77,6 +77,24 @@ TEST_CASE("wrapped memory is not copied, never written, and let go with its last
   CHECK(wrapped().to_vector() == Floats{0, 1, 2, 3});
 }
 
+TEST_CASE("a clone does not depend on wrapped memory, and is otherwise no copy") {
+  const auto memory = foreign_ramp(4);
+  const auto wrapped = [&] {
+    return wrap(memory.get(), {2, 2}, {.device = default_device(), .owner = memory});
+  };
+  const Tensor<> whole = clone(wrapped()), view = clone(transpose(wrapped()));
+  CHECK(memory.use_count() == 1);
+  CHECK(whole.to_vector() == Floats{0, 1, 2, 3});
+  CHECK(view.to_vector() == Floats{0, 2, 1, 3});
+  CHECK(std::get<0>(vjp([](const Tensor<>& x) { return clone(x); }, wrapped()).second(view)).to_vector() ==
+        view.to_vector());
+
+  const std::int64_t live = stats().live_bytes;
+  const Tensor<> same = clone(whole);
+  CHECK(stats().live_bytes == live);
+  CHECK(compile([](const Tensor<>& x) { return clone(x); })(same).to_vector() == whole.to_vector());
+}
+
 TEST_CASE("memory that has changed is wrapped again, and a compiled function follows") {
   Floats buffer{1, 2};
   const auto twice = compile([](const Tensor<>& x) { return x + x; });
@@ -107,7 +125,7 @@ TEST_CASE("a span outlives its tensor, and keeps its values") {
   const auto listed = [](std::span<const float> span) { return Floats(span.begin(), span.end()); };
   CHECK(listed(host_span(transpose(x))) == Floats{1, 3, 2, 4});
   CHECK(listed(host_span(ones({2}))) == Floats{1, 1});
-  CHECK(host_span(ones({0})).size() == 0);  // NOLINT(readability-container-size-empty)
+  CHECK(host_span(ones({0})).empty());
   const HostSpan<float> before = host_span(x);
   if (default_device().kind() != Device::Kind::cuda) CHECK(before.data() == host_span(x).data());
   x += x;

@@ -27,7 +27,7 @@ inline constexpr const char* draws_key = "sinter.random.draws";
 
 SINTER_DEFINITION void save_contents(const std::filesystem::path& path, const Contents& contents) {
   contents.require_whole();
-  NamedTensors tensors;
+  NamedValues tensors;
   for (const auto& [name, variable] : contents.variables()) tensors.add(name, runtime::read(variable));
   std::string sections;
   for (const std::string& section : contents.sections()) sections += (sections.empty() ? "" : " ") + section;
@@ -37,10 +37,10 @@ SINTER_DEFINITION void save_contents(const std::filesystem::path& path, const Co
     metadata[seed_key] = std::to_string(generator.seed);
     metadata[draws_key] = std::to_string(generator.draws);
   }
-  save_safetensors(path, tensors, metadata);
+  write_safetensors(path, tensors, metadata);
 }
 
-inline std::uint64_t number_in_metadata(const Safetensors& source, const char* key) {
+inline std::uint64_t number_in_metadata(const SafetensorsReader& source, const char* key) {
   const std::string text = source.metadata()[key];
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);

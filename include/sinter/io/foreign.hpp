@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <string_view>
 
 namespace sinter::detail {
@@ -32,7 +33,11 @@ inline std::string_view describe_foreign(std::string_view start) {
   for (const auto& [magic, description] : signatures) {
     if (start.starts_with(magic)) return description;
   }
-  if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {  // The protocol's number.
+  const bool names_protocol = start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
+  // Python 2's pickles are text, and open with a dict, a list or the module of a class.
+  constexpr std::string_view old_pickles[] = {"(dp", "(lp", "cnumpy.", "ccollections\n", "ccopy_reg\n"};
+  if (names_protocol || std::any_of(std::begin(old_pickles), std::end(old_pickles),
+                                    [&](std::string_view opening) { return start.starts_with(opening); })) {
     return "a Python pickle, which could run code and is never read. Convert it in Python with the "
            "safetensors package.";
   }

@@ -33,7 +33,7 @@ class Loader {
     check_version();
     const std::set<std::string> skipped = sections_not_asked_for();
     std::map<std::string, std::string> origins;
-    for (const std::string& stored : source_.names()) {
+    for (const auto& [stored, tensor] : source_.tensors()) {
       const std::string name = rules.rename ? rules.rename(stored) : stored;
       if (name.empty() && !stored.empty()) continue;
       const auto wanted = contents.variables().find(name);
@@ -52,7 +52,7 @@ class Loader {
     }
   }
 
-  [[nodiscard]] const Safetensors& source() const { return source_; }
+  [[nodiscard]] const SafetensorsReader& source() const { return source_; }
   [[nodiscard]] const UnmatchedNames& unmatched() const { return unmatched_; }
 
   /// Throws an `IoError` that lists every way in which the file does not fit.
@@ -143,7 +143,7 @@ class Loader {
     return value;
   }
 
-  Safetensors source_;
+  SafetensorsReader source_;
   const Contents& contents_;
   std::map<runtime::VariableRef, std::vector<Match>> matches_;
   UnmatchedNames unmatched_;

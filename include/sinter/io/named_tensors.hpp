@@ -30,44 +30,13 @@ SINTER_DEFINITION void require_utf8(const std::string& text) {
 }
 #endif
 
-}  // namespace detail
-
-/// Tensors, expressions or variables of any element types, by name: `{{"images", x}, {"labels", y}}`.
-class NamedTensors {
+/// What `NamedTensors` holds, and the writers take.
+class NamedValues {
  public:
-  struct Entry {
-    template <detail::TensorLike X>
-    Entry(std::string tensor_name, const X& x) : name(std::move(tensor_name)), value(x.handle()) {}
-
-    std::string name;
-    runtime::ValueRef value;
-  };
-
-  NamedTensors() = default;
-
-  NamedTensors(std::initializer_list<Entry> entries) {
-    for (const Entry& entry : entries) add(entry.name, entry.value);
-  }
-
-  /// From a map, or any other range of pairs.
-  template <class Pairs>
-    requires detail::TensorLike<typename Pairs::value_type::second_type>
-  NamedTensors(const Pairs& pairs) {
-    for (const auto& [name, x] : pairs) add(name, x);
-  }
-
-  /// Throws if the name is taken.
-  template <detail::TensorLike X>
-  void add(const std::string& name, const X& x) {
-    add(name, x.handle());
-  }
-
-  // The rest is for Sinter's own use.
-
   void add(const std::string& name, runtime::ValueRef value) {
-    detail::require_utf8(name);
+    require_utf8(name);
     if (!values_.emplace(name, std::move(value)).second)
-      throw IoError(ir::text("two tensors to be saved are named ", detail::in_quotes(name), ". Rename one."));
+      throw IoError(ir::text("two tensors to be saved are named ", in_quotes(name), ". Rename one."));
   }
 
   /// A pending error is thrown here, before any file is touched.
@@ -80,6 +49,46 @@ class NamedTensors {
 
  private:
   std::map<std::string, runtime::ValueRef> values_;
+};
+
+/// One `{name, x}` of a braced list.
+struct NamedValue {
+  template <TensorLike X>
+  NamedValue(std::string tensor_name, const X& x) : name(std::move(tensor_name)), value(handle_of(x)) {}
+
+  std::string name;
+  runtime::ValueRef value;
+};
+
+}  // namespace detail
+
+/// Tensors, expressions or variables of any element types, by name: `{{"images", x}, {"labels", y}}`.
+class NamedTensors {
+ public:
+  NamedTensors() = default;
+
+  NamedTensors(std::initializer_list<detail::NamedValue> entries) {
+    for (const auto& [name, value] : entries) values_.add(name, value);
+  }
+
+  /// From a map, or any other range of pairs.
+  template <class Pairs>
+    requires detail::TensorLike<typename Pairs::value_type::second_type>
+  NamedTensors(const Pairs& pairs) {
+    for (const auto& [name, x] : pairs) add(name, x);
+  }
+
+  /// Throws if the name is taken.
+  template <detail::TensorLike X>
+  void add(const std::string& name, const X& x) {
+    values_.add(name, detail::handle_of(x));
+  }
+
+ private:
+  friend struct detail::Access;
+  [[nodiscard]] const detail::NamedValues& handle() const { return values_; }
+
+  detail::NamedValues values_;
 };
 
 }  // namespace sinter

@@ -75,7 +75,7 @@ struct NpzOptions {
 /// the whole new file.
 inline void save_npz(const std::filesystem::path& path, const NamedTensors& tensors,
                      NpzOptions options = {}) {
-  const auto& values = tensors.evaluated();
+  const auto& values = detail::handle_of(tensors).evaluated();
   detail::ZipWriter archive(path);
   for (const auto& [name, value] : values) {
     if (name.size() > 65'000 || name.find('\0') != std::string::npos)
