@@ -56,7 +56,8 @@ void train_chosen(const Flags& flags) {
 }
 
 int main(int argc, char** argv) {
-  const distributed::Session session;
+  // All the gradients of such small models would fit in one bucket of the usual size.
+  const distributed::Session session({.bucket_bytes = 64 << 10});
   if (distributed::rank() != 0) std::cout.rdbuf(nullptr);
   return run(argc, argv,
              "Trains on Fashion-MNIST under mpirun, or alone. --batch counts the examples of all ranks.",

@@ -39,8 +39,16 @@ inline Key ask_for_largest(const Key& own) {
 /// check an old trace or to make a new one, so it does not matter which of the two they are doing.
 class Negotiation {
  public:
+  /// For a trace that will not run, and which one rank may make alone. It takes the others to be like this
+  /// one.
+  static Negotiation imagined() {
+    Negotiation negotiation;
+    negotiation.asks_ = false;
+    return negotiation;
+  }
+
   Key answer(std::size_t turn, const Key& own) {
-    if (turn == answers_.size()) answers_.push_back(ask_for_largest(own));
+    if (turn == answers_.size()) answers_.push_back(asks_ ? ask_for_largest(own) : own);
     return answers_[turn];
   }
 
@@ -53,6 +61,7 @@ class Negotiation {
 
  private:
   std::vector<Key> answers_;
+  bool asks_ = true;
 };
 
 }  // namespace sinter::runtime

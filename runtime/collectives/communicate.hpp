@@ -5,6 +5,7 @@
 #include <sinter/runtime/rows/packing.hpp>
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -72,6 +73,24 @@ SINTER_DEFINITION void barrier() {
   if (context.trace == nullptr) evaluate(passed);
 }
 
+/// MPI has no halves, and its sums of bytes wrap or saturate according to their length.
+inline ir::DType type_to_send(const ir::Collective& collective) {
+  const bool sums_bytes = collective.kind == ir::Collective::Kind::all_reduce &&
+                          collective.reduction == ir::Collective::Reduction::sum &&
+                          collective.dtype == ir::DType::u8;
+  return sums_bytes ? ir::DType::i32 : ir::widened(collective.dtype);
+}
+
+/// MPI and NCCL may drop a NaN from a maximum or a minimum. This puts back those of any rank's `operand`.
+inline ValueRef with_nans_of(const ValueRef& operand, const ValueRef& extreme) {
+  const ValueRef is_nan = apply_symbolic([](Symbol x) { return ir::op<ir::IsNan>(x); }, {}, operand);
+  const auto spoil = [](Symbol is_spoilt, Symbol x) {
+    return where(is_spoilt, std::numeric_limits<double>::quiet_NaN(), x);
+  };
+  return apply_symbolic(spoil, {}, communicate(is_nan, {.reduction = ir::Collective::Reduction::max}),
+                        extreme);
+}
+
 SINTER_DEFINITION ValueRef communicate(const ValueRef& operand, ir::Collective collective) {
   collective = applied_to(*operand, collective);
   if (collective.ranks == 1) return reshaped(operand, collective.result_shape());
@@ -79,7 +98,7 @@ SINTER_DEFINITION ValueRef communicate(const ValueRef& operand, ir::Collective c
     barrier();  // Another rank's operand may not be empty, which must be an error.
     return reshaped(operand, collective.result_shape());
   }
-  ValueRef sent = convert(operand, ir::widened(operand->dtype));  // MPI has no halves.
+  ValueRef sent = convert(operand, type_to_send(collective));
   if (cell_of(sent).is_portable && context.trace == nullptr) sent = copy_to(sent, default_device());
   // Only the root's operand gets a gradient, but every rank must take part in summing that.
   if (collective.kind == ir::Collective::Kind::broadcast && ir::is_floating(sent->dtype) &&
@@ -87,7 +106,10 @@ SINTER_DEFINITION ValueRef communicate(const ValueRef& operand, ir::Collective c
     sent = apply_symbolic([](Symbol x, Symbol is_root) { return where(is_root, x, 0); }, {}, sent,
                           number(ir::DType::boolean, membership().rank == collective.root ? 1 : 0));
   }
-  return convert(communicate_each({sent}, collective)[0], operand->dtype);
+  ValueRef result = communicate_each({sent}, collective)[0];
+  if (collective.reduction != ir::Collective::Reduction::sum && ir::is_floating(sent->dtype))
+    result = with_nans_of(sent, result);
+  return convert(result, operand->dtype);
 }
 
 SINTER_DEFINITION std::vector<std::int64_t> largest_on_any_rank(const std::vector<std::int64_t>& own) {

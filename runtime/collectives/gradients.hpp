@@ -143,7 +143,6 @@ SINTER_DEFINITION void sum_gradients(const std::vector<VariableRef>& parameters,
 }
 
 SINTER_DEFINITION ValueRef share_of_loss(const ValueRef& loss, const ValueRef& count) {
-  if (membership().ranks == 1) return loss;
   // A count that is only a number goes to the loss's device.
   const auto placed = [](Symbol given, Symbol zero) {
     return stop_gradient(ir::op<ir::Cast>(given, zero.dtype)) + zero;

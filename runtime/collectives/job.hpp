@@ -69,8 +69,8 @@ class Job {
   /// Neither buffer may be touched until `finish`.
   void start(const ir::Collective& collective, Backend& backend, const void* operand, void* result) {
     if (collective.ranks != member.ranks) {
-      throw DistributedError(ir::text("this function was compiled for ", collective.ranks,
-                                      " ranks, and there are now ", member.ranks, ". Call compile again."));
+      throw DistributedError(ir::text("this collective is from a session of ", collective.ranks,
+                                      " ranks, and there are now ", member.ranks, ". Call vjp again."));
     }
     traffic.bytes += std::max(collective.shape.elements(), collective.result_shape().elements()) *
                      ir::size_of(collective.dtype);

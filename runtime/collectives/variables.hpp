@@ -19,8 +19,7 @@ inline void forbid_tracing_of_copies() {
   if (context.trace == nullptr) return;
   throw TraceError(
       "compile: variables cannot be synchronised, saved or loaded inside a compiled function. Do that before "
-      "or "
-      "after calling it.");
+      "or after calling it.");
 }
 
 SINTER_DEFINITION void replicate(const std::vector<std::string>& names,

@@ -101,8 +101,7 @@ class Nccl {
     if (jit::system::SharedLibrary library = search.open_first()) return library;
     throw DeviceError(
         "collectives between GPUs need NCCL, and there is no libnccl.so.2. Install it, for example with pip "
-        "install "
-        "nvidia-nccl-cu13, or set SINTER_DEVICE=cpu." +
+        "install nvidia-nccl-cu13, or set SINTER_DEVICE=cpu." +
         search.report());
   }
 

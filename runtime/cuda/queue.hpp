@@ -122,6 +122,12 @@ class Queue {
     driver_.check(driver_.stream_synchronize, stream_);
   }
 
+  /// Waits for an event that has been recorded in this queue.
+  void wait_until(driver::Event event) const {
+    if (before_waiting && driver_.event_query(event) == driver::Result::not_ready) before_waiting();
+    driver_.check(driver_.event_synchronize, event);
+  }
+
   /// How long the GPU takes over the work that `issue` queues. Waits for it.
   Microseconds time(const std::function<void()>& issue) {
     for (driver::Event* event : {&started_, &finished_}) {
@@ -130,7 +136,7 @@ class Queue {
     driver_.check(driver_.event_record, started_, stream_);
     issue();
     driver_.check(driver_.event_record, finished_, stream_);
-    driver_.check(driver_.event_synchronize, finished_);
+    wait_until(finished_);
     float milliseconds = 0;
     driver_.check(driver_.event_elapsed_time, &milliseconds, started_, finished_);
     return std::chrono::duration<float, std::milli>(milliseconds);

@@ -57,7 +57,7 @@ class StagingRing {
     driver_.check(driver_.event_record, full.copied, queue_.stream());
 
     const std::size_t next = (current_ + 1) % segment_count;
-    if (segments_[next].copied != nullptr) driver_.check(driver_.event_synchronize, segments_[next].copied);
+    if (segments_[next].copied != nullptr) queue_.wait_until(segments_[next].copied);
     current_ = next;
     used_ = 0;
   }

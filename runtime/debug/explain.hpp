@@ -57,7 +57,7 @@ SINTER_DEFINITION std::string explain(Values arguments, const Traceable& functio
     throw TraceError(
         "explain() of a compiled function cannot be used while a function is traced. Call it outside.");
   for (const ValueRef& argument : arguments) require_concrete(argument);
-  Negotiation negotiation;
+  Negotiation negotiation = Negotiation::imagined();
   const Recipe recipe = trace_function(arguments, function, Trace::Captures::refused, &negotiation);
   const Values inputs = gather_inputs(recipe, std::move(arguments), reserve_draws(0));
 

@@ -44,14 +44,19 @@ class DeviceState {
     may_have_faulted = false;
     if (fault.faulted == 0) return;
     clear_status();
+    const char* others =
+        job == nullptr || job->member.ranks == 1
+            ? ""
+            : " The other ranks' may have, so call distributed::synchronize before training further.";
     if (fault.bound == static_cast<std::int64_t>(ir::Fault::division_by_zero)) {
-      throw Error(
+      throw Error(ir::text(
           "integer division by zero. Replace such divisors first, as in where(b == 0, 1, b); no parameter or "
-          "state has changed since it was met.");
+          "state has changed since it was met.",
+          others));
     }
-    throw IndexError(
-        ir::text("index ", fault.index, " is out of range for an axis of size ", fault.bound,
-                 ". Check the indices or labels; no parameter or state has changed since it was met."));
+    throw IndexError(ir::text(
+        "index ", fault.index, " is out of range for an axis of size ", fault.bound,
+        ". Check the indices or labels; no parameter or state has changed since it was met.", others));
   }
 
   Backend& backend;

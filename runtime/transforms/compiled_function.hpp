@@ -91,6 +91,8 @@ SINTER_DEFINITION Outcome TraceCache::call(Signature signature, Values arguments
   };
   sign(default_device());
   signature.push_back(static_cast<int>(current_precision));
+  // A trace holds its rank's place in the job. This number is negative, as no device's sign is.
+  if (job != nullptr) signature.push_back(-(std::int64_t{job->member.ranks} << 32) + job->member.rank);
   for (const ValueRef& argument : arguments) {
     require_concrete(argument);
     sign(argument->device);

@@ -33,7 +33,10 @@ std::string bar(std::int64_t part, std::int64_t whole, int width) {
 
 Progress Progress::on_standard_output() {
   const char* terminal = std::getenv("TERM");
-  if (::isatty(STDOUT_FILENO) == 0 || (terminal != nullptr && terminal == std::string_view("dumb")))
+  // mpirun gives each rank a terminal, even if its own output goes to a file.
+  const bool is_relayed = std::getenv("OMPI_COMM_WORLD_RANK") != nullptr;
+  if (::isatty(STDOUT_FILENO) == 0 || is_relayed ||
+      (terminal != nullptr && terminal == std::string_view("dumb")))
     return {std::cout, 0};
   winsize size{};
   ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);

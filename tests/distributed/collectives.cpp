@@ -1,6 +1,7 @@
 // Collectives, on three ranks.
 #include "support.hpp"
 
+#include <cmath>
 #include <set>
 
 namespace sinter::test {
@@ -40,6 +41,12 @@ TEST_CASE_FIXTURE(ThreeRanks, "collectives take every type, and empty tensors") 
   check_collectives_of<std::int64_t>();
   check_equal(all_reduce(cast<bfloat16>(own_square<float>())), {30, 33, 36, 39});
   check_equal(all_reduce(tensor<bool>({rank == 1, false}), ReduceOp::max), {1, 0});
+  // As in one process, bytes wrap and a NaN wins.
+  check_equal(all_reduce(tensor(std::vector<std::uint8_t>(256, 100))), Numbers(256, 300 - 256));
+  std::vector<float> spoilt(4, 1);
+  spoilt[static_cast<std::size_t>(rank)] = NAN;
+  for (const ReduceOp op : {ReduceOp::max, ReduceOp::min})
+    check_equal(all_reduce(tensor(spoilt), op), {NAN, NAN, NAN, 1});
   CHECK(all_gather(zeros({0, 2})).shape() == Shape{3, 0, 2});
   barrier();
 }

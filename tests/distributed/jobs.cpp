@@ -59,10 +59,15 @@ TEST_CASE("a rank" * doctest::skip()) {
     if (mishap == "dies") std::raise(SIGKILL);
     if (mishap == "stalls") std::raise(SIGSTOP);
   }
-  if (mishap == "gpu-stalls") {
+  if (mishap == "gpu-stalls" || mishap == "upload-stalls") {
     const jit::system::SharedLibrary driver(jit::system::environment("SINTER_CUDA_LIBRARIES") +
                                             "/libcuda.so.1");
     driver.find<void(const char*, int, int)>("sinter_sim_refuse")("cuEventQuery", 1 << 22, /*not ready*/ 600);
+  }
+  if (mishap == "upload-stalls") {  // Once the staging ring is full, the host waits behind the collective.
+    distributed::all_reduce(step);
+    static_cast<void>(tensor(std::vector<float>(5 << 20)));
+    std::_Exit(0);
   }
   distributed::save("checkpoint", step);
 }
@@ -99,6 +104,7 @@ TEST_CASE("the mlp's loss is the same on any number of ranks, and a run resumes 
   CHECK(figure_of(data.run("mlp --json " + flags), "loss") == is_the_loss);
   const Outcome on_three = run_sample(data, 3, flags);
   CHECK(figure_of(on_three, "loss") == is_the_loss);
+  CHECK(on_three.output.find('\x1b') == std::string::npos);  // No progress bar goes into a pipe.
   CHECK(figure_of(on_three, "value") == figure_of(alone, "value"));
 
   REQUIRE(run_sample(data, 3, flags + "--checkpoint saved --stop-after 3").status == 0);
@@ -137,7 +143,8 @@ TEST_CASE("the sample's loss on two GPUs is that on the CPU") {
 }
 
 TEST_CASE("a GPU that stalls ends the job, and ranks cannot share a GPU") {
-  check_ends_job("gpu-stalls", {"has waited 3 s for NCCL"});
+  for (const char* mishap : {"gpu-stalls", "upload-stalls"})
+    check_ends_job(mishap, {"has waited 3 s for NCCL"});
   check_mentions(run_with({}, "none", "SINTER_SIM=devices=1").output, {"Each rank needs a GPU of its own"});
 }
 

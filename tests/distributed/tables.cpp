@@ -2,6 +2,7 @@
 #include "../io/scratch.hpp"
 #include "support.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -100,8 +101,24 @@ TEST_CASE_FIXTURE(ThreeRanks, "a bad index stops the job though its rank reads n
   const auto train_blindly = [&] {
     for (int i = 0; i < 100; ++i) step(tensor(Words{5, rank == 1 ? table_rows : 7}));
   };
-  rank == 1 ? check_throws<IndexError>(train_blindly, {"index 1000"})
+  rank == 1 ? check_throws<IndexError>(train_blindly, {"index 1000", "distributed::synchronize"})
             : check_throws<DistributedError>(train_blindly, {"rank 1 has ended its session"});
+}
+
+TEST_CASE_FIXTURE(ThreeRanks, "a sharded table's padding row starts as zeros and stays so") {
+  distributed::ShardedEmbedding<> table(5, 1, {.padding_idx = -1});
+  optim::SGD optimizer(table, {.lr = 1});
+  distributed::synchronize(table);
+  Numbers expected = numbers(table.table());
+  CHECK(std::count(expected.begin(), expected.end(), 0) == 1);
+  CHECK(expected[4] == 0);
+  const auto loss = [&] { return sum(table(tensor(Words{4, 1}))); };
+  compile([&] { optimizer.step(distributed::value_and_grad(table, 2, loss).second); })();
+  expected[1] -= 1;
+  check_close(table.table(), expected);
+
+  table.weight = Parameter<>(zeros({5, 1}));
+  check_throws<Error>(loss, {"its weight has been replaced", "ShardedEmbedding(table)"});
 }
 
 TEST_CASE("only a row's owner updates it, and the checkpoint resumes under any number of ranks") {
@@ -109,9 +126,11 @@ TEST_CASE("only a row's owner updates it, and the checkpoint resumes under any n
   const auto path = folder / "table.safetensors";
   Oracle oracle;
   int own_rank = 0;
+  const auto total = compile([](const Tensor<>& x) { return distributed::all_reduce(x); });
   {
     const ThreeRanks job;
     own_rank = job.rank;
+    check_equal(total(tensor<float>({1})), {3});
     distributed::ShardedEmbedding<> table(tensor(first_table(), {table_rows, row_size}));
     optim::Adagrad optimizer(table, {.lr = rate});
     distributed::synchronize(table, optimizer);
@@ -133,6 +152,7 @@ TEST_CASE("only a row's owner updates it, and the checkpoint resumes under any n
   if (own_rank == 2) return;
   const distributed::Session session({.communicator = first_two});
   MPI_Comm_free(&first_two);
+  check_equal(total(tensor<float>({1})), {2});
   distributed::ShardedEmbedding<> table(table_rows, row_size);
   optim::Adagrad optimizer(table, {});
   distributed::load(path, table, optimizer);

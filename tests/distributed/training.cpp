@@ -35,6 +35,15 @@ TEST_CASE_FIXTURE(ThreeRanks, "unequal and empty shards are weighted by their co
   check_close(grads[rare], {2.0 / 6});
 }
 
+TEST_CASE("with no examples at all, the loss is 0 on one rank as on several") {
+  {
+    const ThreeRanks job;
+    check_equal(distributed::weighted(tensor<float>({NAN}), 0), {0});
+  }
+  const distributed::Session alone({.communicator = MPI_COMM_SELF});
+  check_equal(distributed::weighted(tensor<float>({NAN}), 0), {0});
+}
+
 struct Layers {
   nn::Linear<> first{4, 4}, second{4, 4}, third{4, 4};
   SINTER_MODULE(Layers, first, second, third);
@@ -66,7 +75,8 @@ TEST_CASE_FIXTURE(ThreeRanks, "ranks train the model that one process would") {
   std::vector<float> values(28);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::sin(static_cast<float>(i * i));
   const Tensor<> batch = tensor(values, {7, 4});
-  for (int i = 0; i < 7; ++i) {  // Enough for a GPU to replay.
+  if (rank == 0) check_mentions(explain(compiled, batch), {"collective"});  // It asks no other rank.
+  for (int i = 0; i < 7; ++i) {                                             // Enough for a GPU to replay.
     const std::int64_t before = distributed::bytes_exchanged();
     const Tensor<> loss = i == 0 ? step(batch) : compiled(batch);
     CHECK(distributed::bytes_exchanged() - before == 8 + 4 * (1 + parameter_count(model)));

@@ -34,6 +34,16 @@ inline std::optional<std::int64_t> padding_row(const ir::Call& call, std::option
   return given && *given < 0 ? *given + rows : given;
 }
 
+/// The `rows` that were found at `indices`, with no gradient for those of the padding row.
+template <class T, class Indices, class Rows>
+Tensor<T> holding_padding(const ir::Call& call, const Indices& indices, std::optional<std::int64_t> padding,
+                          Rows rows) {
+  if (!padding) return rows;
+  const Shape column = resized(rows.shape(), -1, 1);
+  return compose<HeldWhere, T>(call, reshape(cast<std::int64_t>(indices), column, call.at) == *padding,
+                               std::move(rows));
+}
+
 }  // namespace detail
 
 /// The rows of `weight` at `indices`, along a new last axis. Unlike in `take`, a negative index is out of
@@ -48,10 +58,7 @@ Tensor<T> embedding(const Indices& indices, Weight&& weight, nn::EmbeddingOption
   auto rows =
       detail::make_with<ir::Gather>(ir::AlongAxes::one(0), at, std::forward<Weight>(weight),
                                     detail::checked(call, indices, count, detail::Negatives::refused));
-  if (!padding) return rows;
-  const Shape column = detail::resized(rows.shape(), -1, 1);
-  return detail::compose<detail::HeldWhere, T>(
-      call, reshape(cast<std::int64_t>(indices), column, at) == *padding, std::move(rows));
+  return detail::holding_padding<T>(call, indices, padding, std::move(rows));
 }
 
 namespace nn {
