@@ -84,11 +84,11 @@ inline ir::DType type_to_send(const ir::Collective& collective) {
 /// MPI and NCCL may drop a NaN from a maximum or a minimum. This puts back those of any rank's `operand`.
 inline ValueRef with_nans_of(const ValueRef& operand, const ValueRef& extreme) {
   const ValueRef is_nan = apply_symbolic([](Symbol x) { return ir::op<ir::IsNan>(x); }, {}, operand);
-  const auto spoil = [](Symbol is_spoilt, Symbol x) {
-    return where(is_spoilt, std::numeric_limits<double>::quiet_NaN(), x);
-  };
-  return apply_symbolic(spoil, {}, communicate(is_nan, {.reduction = ir::Collective::Reduction::max}),
-                        extreme);
+  const ValueRef is_spoilt = communicate(is_nan, {.reduction = ir::Collective::Reduction::max});
+  const ValueRef nan =
+      number(extreme->dtype, ir::literal_word(extreme->dtype, std::numeric_limits<double>::quiet_NaN()));
+  return apply_symbolic([](Symbol which, Symbol x, Symbol y) { return where(which, x, y); }, {}, is_spoilt,
+                        nan, extreme);
 }
 
 SINTER_DEFINITION ValueRef communicate(const ValueRef& operand, ir::Collective collective) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sinter/distributed.hpp>
+#include <sinter/jit/system/environment.hpp>
 
 #include "../library/support.hpp"
 

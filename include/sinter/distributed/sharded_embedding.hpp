@@ -29,7 +29,7 @@ class ShardedEmbedding {
       own = where(places == *padding_ / distributed::size(), 0, own);
     }
     weight = Parameter<T>(own);
-    weight.identity()->sharded_rows = rows;
+    detail::identity_of(weight)->sharded_rows = rows;
   }
 
   /// Deals out the rows of rank 0's table as they are. Of the others', only the shape counts. This is a
@@ -39,8 +39,8 @@ class ShardedEmbedding {
     const ir::Call call = detail::call_of("ShardedEmbedding", at);
     weight = Parameter<T>(detail::filled_on(default_device(), shard_of(call, table.shape()), T{}));
     padding_ = detail::padding_row(call, options.padding_idx, table.shape()[0]);
-    weight.identity()->sharded_rows = table.shape()[0];
-    runtime::deal_out_shards(weight.identity(), table.handle());
+    detail::identity_of(weight)->sharded_rows = table.shape()[0];
+    runtime::deal_out_shards(detail::identity_of(weight), detail::handle_of(table));
   }
 
   /// The rows at `indices`, along a new last axis. This is a collective, though each rank may ask for any
@@ -50,15 +50,16 @@ class ShardedEmbedding {
     const ir::Call call = detail::call_of("ShardedEmbedding", at);
     require_shard(call);
     const auto valid =
-        detail::checked(call, indices, weight.identity()->sharded_rows, detail::Negatives::refused);
-    return detail::holding_padding<T>(call, indices, padding_,
-                                      Tensor<T>(runtime::look_up_shards(weight.handle(), valid.handle())));
+        detail::checked(call, indices, detail::identity_of(weight)->sharded_rows, detail::Negatives::refused);
+    return detail::holding_padding<T>(
+        call, indices, padding_,
+        Tensor<T>(runtime::look_up_shards(detail::handle_of(weight), detail::handle_of(valid))));
   }
 
   /// The whole table, on the CPU. This is a collective.
   [[nodiscard]] Tensor<T> table(ir::Location at = ir::Location::here()) const {
     require_shard(detail::call_of("ShardedEmbedding", at));
-    return Tensor<T>(runtime::collect_shards(weight.identity(), true));
+    return Tensor<T>(runtime::collect_shards(detail::identity_of(weight), true));
   }
 
   /// This rank's rows: `rank()`, `rank() + size()` and so on. One or two unused rows follow.
@@ -73,7 +74,7 @@ class ShardedEmbedding {
   }
 
   void require_shard(const ir::Call& call) const {
-    const std::int64_t rows = weight.identity()->sharded_rows;
+    const std::int64_t rows = detail::identity_of(weight)->sharded_rows;
     if (rows == 0 || weight.shape() != shard_of(call, {rows, weight.shape()[1]})) {
       call.fail(
           "its weight has been replaced, or was dealt out in another session. Make a new layer, as with "
