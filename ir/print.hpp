@@ -23,11 +23,13 @@ inline std::string shortest(DType dtype, Word bits) {
 
 /// One line for each value that is used more than once, `t0 = ...`, then one for each output.
 /// `input_name` names an input's slot, and `output_name` gives what precedes an output's formula. With a
-/// `remark`, a line holds the work of only one origin, and ends with the remark on that.
-inline std::vector<std::string> formula_lines(const Program& program,
-                                              const std::function<std::string(int)>& input_name,
-                                              const std::function<std::string(int)>& output_name,
-                                              const std::function<std::string(int)>& remark = nullptr) {
+/// `remark`, a line holds the work of only one origin, and ends with the remark on that. `call` may
+/// write an op that has no infix sign, given its id and the text of its operands.
+inline std::vector<std::string> formula_lines(
+    const Program& program, const std::function<std::string(int)>& input_name,
+    const std::function<std::string(int)>& output_name,
+    const std::function<std::string(int)>& remark = nullptr,
+    const std::function<std::string(int, const std::string&)>& call = nullptr) {
   enum Binding { relation, sum, product, prefix, atom };
   struct Text {
     std::string text;
@@ -80,7 +82,8 @@ inline std::vector<std::string> formula_lines(const Program& program,
       for (const int operand : instruction.read_operands()) {
         arguments += (arguments.empty() ? "" : ", ") + text_of(operand).text;
       }
-      result.text = text(instruction.is<Cast>() ? name_of(instruction.dtype) : op.name, '(', arguments, ')');
+      const std::string_view name = instruction.is<Cast>() ? name_of(instruction.dtype) : op.name;
+      result.text = call ? call(id, arguments) : text(name, '(', arguments, ')');
     }
     if (remark && op.kind != Kind::leaf) result.remark = remark(instruction.origin);
     if (op.kind != Kind::leaf && (uses[id] > 1 || (uses[id] == 1 && result.text.size() > longest_inline))) {

@@ -133,6 +133,7 @@ struct Variable {
   std::function<void()> after_write{};  ///< Called, if there is one, when `write` has changed the value.
   bool is_synchronized = false;         ///< All the ranks of a job have once had the same value.
   std::int64_t sharded_rows = 0;        ///< Of the whole table, if this is one rank's shard of it.
+  std::string name{};                   ///< For `explain`, once an optimizer has named it.
 };
 
 using VariableRef = std::shared_ptr<Variable>;
@@ -216,6 +217,7 @@ enum class Medium : std::uint8_t { text, graph };
 
 std::string explain(const RoutineRef& statement, Values leaves, std::span<const ir::Attribute> attributes,
                     Medium medium);
+std::string explain(const ValueRef& tensor, Medium medium);
 std::string explain(Values arguments, const Traceable& function, Medium medium);
 
 /// Runs `action` now or, in a function being compiled, after each call of that function.

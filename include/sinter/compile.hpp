@@ -16,6 +16,8 @@
 namespace sinter {
 namespace detail {
 
+struct Explainer;
+
 /// The type of a function's parameter I, if it is not generic and has `Count` of them; otherwise void.
 template <class Function, std::size_t I, std::size_t Count>
 auto parameter_type() {
@@ -130,14 +132,15 @@ class Compiled {
     return call(hold_all(std::index_sequence_for<Arguments...>{}, arguments...));
   }
 
-  /// For Sinter's own use.
+ private:
+  friend struct detail::Explainer;
+
   template <class... Arguments>
   [[nodiscard]] std::string explanation(runtime::Medium medium, Arguments&&... arguments) const {
     auto held = hold_all(std::index_sequence_for<Arguments...>{}, arguments...);
     return runtime::explain(site_of(held).tensors, traceable(held), medium);
   }
 
- private:
   template <std::size_t I, std::size_t Count>
   using Parameter = typename decltype(detail::parameter_type<Function, I, Count>())::type;
 

@@ -7,29 +7,57 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace sinter::runtime {
 
+/// Needs `lock_devices`, like `explain_statement`.
 inline std::string explain(Subject subject, Medium medium) {
-  const auto lock = lock_devices();
   const Explanation explanation(std::move(subject));
   return medium == Medium::graph ? ExplanationGraph(explanation).text() : ExplanationText(explanation).text();
+}
+
+inline Lines result_names(std::size_t count) {
+  Lines names;
+  names.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) names.push_back(count == 1 ? "y" : ir::text('y', i));
+  return names;
+}
+
+inline std::string explain_statement(const Work& work, std::string_view role, Medium medium) {
+  const std::size_t results = work.form->outputs.size();
+  Subject subject{work, {}, result_names(results), static_cast<int>(results)};
+  for (const ValueRef& input : work.inputs) subject.name_input(input, role, number_text(input));
+  return explain(std::move(subject), medium);
 }
 
 SINTER_DEFINITION std::string explain(const RoutineRef& statement, Values leaves,
                                       std::span<const ir::Attribute> attributes, Medium medium) {
   const Device device = common_device(leaves, {}).value_or(default_device());
-  Subject subject{{merge_equal_leaves(statement, leaves, attributes), leaves, device}, {}, {"y"}};
-  for (const ValueRef& leaf : leaves) subject.name_input(leaf, "", /*is_fixed=*/true);
-  return explain(std::move(subject), medium);
+  const Work work{merge_equal_leaves(statement, leaves, attributes), leaves, device};
+  const auto lock = lock_devices();
+  return explain_statement(work, "", medium);
+}
+
+SINTER_DEFINITION std::string explain(const ValueRef& tensor, Medium medium) {
+  const Work copy{identity_of(*tensor), {tensor}, common_device({tensor}, {}).value_or(default_device())};
+  const auto lock = lock_devices();
+  const Node* node = cell_of(tensor).producer();
+  if (node != nullptr && std::cmp_equal(node->inputs.size(), node->routine->program.inputs))
+    return explain_statement(*node, "", medium);
+  if (node != nullptr) return explain_statement(copy, "the sum of a list", medium);
+  return explain_statement(copy, "which has no statement waiting. Explain the expression that makes it",
+                           medium);
 }
 
 inline std::string role_of(const Recipe::Input& input) {
   using enum Recipe::Input::Kind;
   if (input.kind == argument) return ir::text("tensor argument ", input.argument + 1);
-  if (input.kind == variable) return "a parameter or a state";
+  if (input.kind == variable)
+    return input.address->name.empty() ? "a parameter or a state" : input.address->name;
   if (input.kind == random_seed) return "the random seed";
   return input.kind == random_draw ? "the random counter" : "a constant";
 }
@@ -42,9 +70,7 @@ inline Lines output_names(const Recipe& recipe, const Subject& subject) {
                ? "state"
                : subject.inputs[static_cast<std::size_t>(found - recipe.inputs.begin())].name;
   };
-  Lines names;
-  names.reserve(recipe.shapes.size());
-  for (int i = 0; i < subject.results; ++i) names.push_back(subject.results == 1 ? "y" : ir::text('y', i));
+  Lines names = result_names(recipe.result_count());
   for (const auto& written : recipe.writes) names.push_back("new_" + name_of(written));
   for (const auto& written : recipe.row_writes)
     names.insert(names.end(), {"new_rows_of_" + name_of(written), "indices_into_" + name_of(written)});
@@ -64,9 +90,11 @@ SINTER_DEFINITION std::string explain(Values arguments, const Traceable& functio
   Subject subject{{operation_of(recipe.routine, inputs, recipe.attributes), inputs,
                    common_device(inputs, {}).value_or(default_device())}};
   subject.results = static_cast<int>(recipe.result_count());
+  const auto lock = lock_devices();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const bool is_constant = recipe.inputs[i].kind == Recipe::Input::Kind::constant;
-    subject.name_input(inputs[i], role_of(recipe.inputs[i]), is_constant);
+    subject.name_input(inputs[i], role_of(recipe.inputs[i]),
+                       is_constant ? number_text(inputs[i], /*any_scalar=*/true) : std::nullopt);
     if (is_constant) subject.inputs.back().has_gradient = false;
   }
   subject.outputs = output_names(recipe, subject);

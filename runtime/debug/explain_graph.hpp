@@ -3,15 +3,29 @@
 
 #include <sinter/runtime/debug/explain_text.hpp>
 
+#include <algorithm>
 #include <cstddef>
+#include <map>
 #include <string>
 #include <string_view>
+#include <tuple>
+#include <vector>
 
 namespace sinter::runtime {
 
 class ExplanationGraph {
  public:
-  explicit ExplanationGraph(const Explanation& explanation) : about_(explanation), plan_(explanation.plan) {}
+  explicit ExplanationGraph(const Explanation& explanation) : about_(explanation), plan_(explanation.plan) {
+    std::map<std::tuple<jit::Buffer::Role, std::vector<std::size_t>, std::vector<std::size_t>>, int> firsts;
+    for (std::size_t id = jit::buffer_of_input(0); id < about_.buffers.size(); ++id) {
+      const auto& [name, writers, readers] = about_.buffers[id];
+      if (writers.empty() && readers.empty()) continue;
+      const auto first =
+          firsts.try_emplace({plan_.buffers[id].role, writers, readers}, static_cast<int>(id)).first;
+      bundle_of_[static_cast<int>(id)] = first->second;
+      bundles_[first->second].push_back(id);
+    }
+  }
 
   [[nodiscard]] std::string text() const {
     std::string dot = R"(digraph plan {
@@ -21,7 +35,7 @@ class ExplanationGraph {
     dot += node("formula", titled("Formula", about_.formula), "shape=note");
     dot += node("derivative", titled("Derivative", about_.derivative), "shape=note");
     dot += "  formula -> derivative [style=invis];\n";
-    for (std::size_t id = jit::buffer_of_input(0); id < about_.buffers.size(); ++id) dot += buffer(id);
+    for (const auto& [first, ids] : bundles_) dot += bundle(first, ids);
     for (std::size_t i = 0; i < plan_.steps.size(); ++i) dot += step(i);
     return dot + "}\n";
   }
@@ -31,8 +45,8 @@ class ExplanationGraph {
   static Lines titled(const std::string& title, Lines lines) {
     constexpr std::size_t most = 12;
     if (lines.size() > most) {
+      lines[most - 1] = ir::text("and ", lines.size() - most + 1, " more lines");
       lines.resize(most);
-      lines.back() = "...";
     }
     lines.insert(lines.begin(), title);
     return lines;
@@ -55,19 +69,23 @@ class ExplanationGraph {
     return ir::text("  ", name, " [", label(lines, 64), ", ", style, "];\n");
   }
 
-  [[nodiscard]] std::string buffer(std::size_t id) const {
-    const auto& [name, writers, readers] = about_.buffers[id];
-    const jit::Buffer& planned = plan_.buffers[id];
-    if (writers.empty() && readers.empty()) return "";
-    if (planned.role == jit::Buffer::Role::given) {
-      return node(ir::text("buffer", id),
-                  {name + ": " + about_.subject.inputs[id - jit::buffer_of_input(0)].note}, "style=rounded");
+  [[nodiscard]] std::string bundle(int first, const std::vector<std::size_t>& ids) const {
+    using enum jit::Buffer::Role;
+    const jit::Buffer::Role role = plan_.buffers[ids[0]].role;
+    Lines lines, causes;
+    for (const std::size_t id : ids) {
+      lines.push_back(
+          about_.buffers[id].name + ": " +
+          (role == given ? about_.subject.inputs[id - jit::buffer_of_input(0)].note : about_.placement(id)));
+      const std::string cause = ir::text("stored because ", plan_.buffers[id].cause);
+      if (role == temporary && std::ranges::count(causes, cause) == 0) causes.push_back(cause);
     }
-    return node(
-        ir::text("buffer", id),
-        {name + ": " + about_.placement(id),
-         readers.empty() ? "" : ir::text("stored because ", planned.cause)},
-        planned.role == jit::Buffer::Role::result ? "style=\"rounded,bold\"" : "style=\"rounded,dashed\"");
+    lines = titled("", lines);
+    lines.insert(lines.end(), causes.begin(), causes.end());
+    return node(ir::text("buffer", first), lines,
+                role == given    ? "style=rounded"
+                : role == result ? "style=\"rounded,bold\""
+                                 : "style=\"rounded,dashed\"");
   }
 
   [[nodiscard]] std::string step(std::size_t i) const {
@@ -81,22 +99,27 @@ class ExplanationGraph {
         name, lines,
         own.call || own.is_product ? "style=filled, fillcolor=wheat" : "style=filled, fillcolor=lightblue");
     for (const int id : wiring.reads) {
+      if (!bundles_.contains(id)) continue;
       Lines obstacles;
       for (const jit::Boundary& boundary : wiring.boundaries) {
-        if (boundary.buffer == id && std::ranges::count(obstacles, boundary.obstacle) == 0)
+        const auto found = bundle_of_.find(boundary.buffer);
+        if (found != bundle_of_.end() && found->second == id &&
+            std::ranges::count(obstacles, boundary.obstacle) == 0)
           obstacles.emplace_back(boundary.obstacle);
       }
-      if (id != jit::status_buffer)
-        dot += ir::text("  buffer", id, " -> ", name, " [", label(obstacles, 28), "];\n");
+      dot += ir::text("  buffer", id, " -> ", name, " [", label(obstacles, 28), "];\n");
     }
     for (const int id : wiring.writes) {
-      if (id != jit::status_buffer) dot += ir::text("  ", name, " -> buffer", id, ";\n");
+      if (bundles_.contains(id)) dot += ir::text("  ", name, " -> buffer", id, ";\n");
     }
     return dot;
   }
 
   const Explanation& about_;
   const jit::Plan& plan_;
+  // Buffers between the same steps share a node, or an optimizer's many scalars would fill the picture.
+  std::map<int, std::vector<std::size_t>> bundles_;  // By their first.
+  std::map<int, int> bundle_of_;
 };
 
 }  // namespace sinter::runtime

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <map>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 namespace sinter::runtime {
@@ -76,39 +78,41 @@ class ExplanationText {
     return in_columns(rows, "rll");
   }
 
+  /// A line for each pair of steps of which the later reads what the earlier writes.
   [[nodiscard]] Lines boundaries() const {
-    std::map<int, Lines> by_buffer;
+    std::vector<Lines> rows;
     for (std::size_t i = 0; i < about_.wirings.size(); ++i) {
+      std::map<std::pair<std::vector<std::size_t>, std::string_view>, ir::Ids> crossing;
       for (const auto& [id, obstacle] : about_.wirings[i].boundaries) {
-        const std::string line = ir::text("  step ", i + 1, " is not joined with that: ", obstacle);
-        if (std::ranges::count(by_buffer[id], line) == 0) by_buffer[id].push_back(line);
+        const std::vector<std::size_t>& writers = about_.buffer(id).writers;
+        // With none, a later buffer has taken its place.
+        if (!writers.empty()) jit::add_once(crossing[{writers, obstacle}], id);
+      }
+      for (const auto& [boundary, ids] : crossing) {
+        const std::string between = names(ids);
+        rows.push_back(
+            {ir::text(steps_text(boundary.first), " -> ", i + 1),
+             ir::text(boundary.second, " (", between.empty() ? "the check of indices" : between, ')')});
       }
     }
-    Lines lines;
-    for (const auto& [id, refusals] : by_buffer) {
-      const Explanation::Buffer& buffer = about_.buffer(id);
-      if (buffer.writers.empty()) continue;  // A later buffer has taken its place.
-      lines.push_back(id == jit::status_buffer
-                          ? "indices are checked by " + steps_text(buffer.writers)
-                          : ir::text(buffer.name, " is stored by ", steps_text(buffer.writers), " because ",
-                                     plan_.buffers[static_cast<std::size_t>(id)].cause));
-      lines.insert(lines.end(), refusals.begin(), refusals.end());
-    }
-    return lines;
+    return in_columns(rows, "ll");
   }
 
   [[nodiscard]] Lines memory() const {
     std::vector<Lines> rows;
-    for (std::size_t id = 0; id < plan_.buffers.size(); ++id) {
-      const Explanation::Buffer& buffer = about_.buffers[id];
-      if (buffer.writers.empty() || plan_.buffers[id].role == jit::Buffer::Role::given) continue;
-      const std::size_t last =
-          std::max(buffer.writers.back(), buffer.readers.empty() ? 0 : buffer.readers.back());
-      rows.push_back(
-          {buffer.name,
-           ir::text("from step ", buffer.writers[0],
-                    plan_.buffers[id].role == jit::Buffer::Role::result ? " on" : ir::text(" to ", last)),
-           about_.placement(id)});
+    for (std::size_t step = 0; step < about_.wirings.size(); ++step) {
+      for (const int id : about_.wirings[step].writes) {
+        const Explanation::Buffer& buffer = about_.buffer(id);
+        const jit::Buffer& planned = plan_.buffers[static_cast<std::size_t>(id)];
+        if (buffer.writers[0] != step + 1 || planned.role == jit::Buffer::Role::given) continue;
+        const bool is_result = planned.role == jit::Buffer::Role::result;
+        const std::size_t last =
+            std::max(buffer.writers.back(), buffer.readers.empty() ? 0 : buffer.readers.back());
+        rows.push_back({buffer.name,
+                        ir::text("from step ", step + 1, is_result ? " on" : ir::text(" to ", last)),
+                        ir::text(about_.placement(static_cast<std::size_t>(id)),
+                                 is_result ? "" : ir::text(", stored because ", planned.cause))});
+      }
     }
     return in_columns(rows, "lll");
   }

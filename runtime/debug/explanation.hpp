@@ -2,13 +2,14 @@
 #pragma once
 
 #include <sinter/ir/origins.hpp>
-#include <sinter/runtime/debug/text.hpp>
-#include <sinter/runtime/dissection.hpp>
+#include <sinter/runtime/debug/formula.hpp>
 #include <sinter/runtime/execution/execute.hpp>
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -16,18 +17,17 @@ namespace sinter::runtime {
 
 /// An operation, and the words for its inputs and outputs.
 struct Subject {
-  /// `role` is what the input is to the user.
-  void name_input(const ValueRef& input, std::string_view role, bool is_fixed) {
-    if (const auto number = is_fixed ? number_text(input) : std::nullopt) {
-      inputs.push_back({*number, "", false});
-      return;
-    }
+  /// `role` is what the input is to the user. Needs `lock_devices`.
+  void name_input(const ValueRef& input, std::string_view role, std::optional<std::string> number) {
+    if (number) return inputs.push_back({std::move(*number), "", false});
     const auto named = std::ranges::count_if(inputs, [](const Input& other) { return !other.note.empty(); });
-    inputs.push_back(
-        {ir::text('x', named),
-         ir::text(type_text(input->dtype, input->shape), role.empty() ? "" : ", ", role,
-                  cell_of(input).is_pending() ? ", which an earlier statement has yet to compute" : ""),
-         ir::is_floating(input->dtype)});
+    const Node* producer = cell_of(input).producer();
+    inputs.push_back({ir::text('x', named),
+                      ir::text(type_text(input->dtype, input->shape), role.empty() ? "" : ", ", role,
+                               producer != nullptr
+                                   ? ir::text(", which an earlier statement has yet to compute", producer->at)
+                                   : ""),
+                      ir::is_floating(input->dtype)});
   }
 
   struct Input {
@@ -52,7 +52,8 @@ class Explanation {
   /// Needs `lock_devices`.
   explicit Explanation(Subject about) : subject(std::move(about)) {
     const Work& work = subject.work;
-    formula = lines_of(tidied(work.routine->program), input_names(), subject.outputs);
+    formula = Formula(work.routine->program, work.form->inputs, work.form->attributes)
+                  .lines(input_names(), subject.outputs, remark_on);
     differentiate();
     if (is_interpreted()) return;
     plan = plan_for(work, work.device, &wirings);
@@ -88,32 +89,18 @@ class Explanation {
     return names;
   }
 
-  /// Leaves out the ops that change nothing at these shapes, such as sums that undo no broadcast.
-  [[nodiscard]] ir::Program tidied(const ir::Program& program) const {
-    const Form& form = *subject.work.form;
-    std::vector<Shape> shapes = form.inputs;
-    shapes.insert(shapes.end(), form.outputs.begin(), form.outputs.end());
-    std::vector<ir::Attribute> attributes = form.attributes;
-    return self_contained(program, shapes, attributes);
-  }
-
-  static Lines lines_of(const ir::Program& program, const Lines& inputs, const Lines& outputs) {
-    return ir::formula_lines(
-        program, [&](int slot) { return inputs[static_cast<std::size_t>(slot)]; },
-        [&](int place) { return outputs[static_cast<std::size_t>(place)] + " = "; },
-        [](int origin) { return origin == 0 ? "" : "  // " + ir::lines_text({origin}); });
-  }
+  static std::string remark_on(int origin) { return origin == 0 ? "" : "  // " + ir::lines_text({origin}); }
 
   void differentiate() {
     const ir::Program& program = subject.work.routine->program;
     if (std::ranges::any_of(program.instructions,
                             [](const ir::Instruction& next) { return next.origin < 0; })) {
-      derivative = {"The function takes its own: see the lines that are marked as backward."};
+      derivative = {"The function takes its own: see the lines of its formula that are marked as backward."};
       return;
     }
     ir::Flags wanted;
     for (const Subject::Input& input : subject.inputs) wanted.push_back(input.has_gradient);
-    ir::Program joint =
+    const ir::Program joint =
         autodiff::differentiate(ir::prune(program, program.outputs.part(0, subject.results)), wanted);
 
     Lines inputs = input_names(), outputs;
@@ -127,12 +114,18 @@ class Explanation {
       for (int i = 0; i < subject.results; ++i)
         inputs.push_back(prefix + subject.outputs[static_cast<std::size_t>(i)]);
     }
-    joint = tidied(ir::prune(joint, kept));
-    const ir::Program gradients =
-        with_inputs(joint, joint.outputs.part(subject.results, joint.outputs.size()),
-                    joint.outputs.part(0, subject.results), joint.inputs);
-    derivative = outputs.empty() ? Lines{"None: no gradient can reach an input."}
-                                 : lines_of(gradients, inputs, outputs);
+    if (outputs.empty()) {
+      derivative = {"None: no gradient can reach an input."};
+      return;
+    }
+    const Form& form = *subject.work.form;
+    std::vector<Shape> shapes = form.inputs;
+    shapes.insert(shapes.end(), form.outputs.begin(), form.outputs.begin() + subject.results);
+    const Formula both(ir::prune(joint, kept), shapes, form.attributes);
+    const ir::Ids& ends = both.program.outputs;
+    derivative = both.part(ends.part(subject.results, ends.size()), ends.part(0, subject.results),
+                           static_cast<int>(shapes.size()))
+                     .lines(inputs, outputs, remark_on);
   }
 
   void name_buffers() {

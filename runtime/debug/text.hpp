@@ -21,10 +21,12 @@ inline std::string type_text(ir::DType dtype, const Shape& shape) {
   return ir::text(ir::name_of(dtype), ' ', shape);
 }
 
-/// The value as it would be written in a formula, if it is a C++ number.
-inline std::optional<std::string> number_text(const ValueRef& value) {
+/// The value as it would be written in a formula, if it is a C++ number or, if `any_scalar`, a scalar that
+/// the host knows.
+inline std::optional<std::string> number_text(const ValueRef& value, bool any_scalar = false) {
   const Cell& cell = cell_of(value);
-  if (!cell.is_portable || cell.trace != 0) return std::nullopt;
+  if (cell.trace != 0 || cell.is_pending() || cell.storage.block) return std::nullopt;
+  if (!cell.is_portable && !(any_scalar && cell.shape.empty())) return std::nullopt;
   return ir::shortest(cell.dtype, cell.storage.fill);
 }
 

@@ -37,6 +37,8 @@ class Block : public Counted {
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
   [[nodiscard]] bool is_borrowed() const { return is_borrowed_; }
 
+  int infinite_since = 0;  ///< If NaN checking has seen an infinity in it, the origin of that.
+
  private:
   Backend& backend_;
   std::int64_t bytes_;

@@ -86,7 +86,7 @@ inline std::optional<Storages> execute_kernels(const Work& work) {
 }
 
 inline Storages execute(const Work& work) {
-  if (work.modes.checks_nan) return NanCheck(work, execute).run();
+  if (work.modes.checks_nan) return execute_checking_nan(work, execute);
   std::optional<Storages> results = execute_kernels(work);
   return results ? std::move(*results) : interpret(work);
 }

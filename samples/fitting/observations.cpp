@@ -36,6 +36,24 @@ std::size_t width_of(const std::vector<Row>& rows) {
   return width;
 }
 
+bool is_unit(const std::string& cell) {
+  const auto usual = {"-",  "s", "ms", "sec", "min", "h",  "hr", "days", "m",  "mm", "cm",  "nm",
+                      "km", "g", "kg", "mg",  "V",   "mV", "mA", "K",    "Hz", "Pa", "kPa", "mL"};
+  return cell.starts_with('(') || cell.starts_with('[') || cell.find_first_of("/%") != std::string::npos ||
+         cell.starts_with("\u00b0") || cell.starts_with("\u00b5") ||
+         std::find(usual.begin(), usual.end(), cell) != usual.end();
+}
+
+/// The last row above the data, unless that gives the units of the one before it. Null if there is none.
+const Row* row_of_names(const std::vector<Row>& headings) {
+  if (headings.empty()) return nullptr;
+  const Row& last = headings.back();
+  const auto units = std::count_if(last.cells.begin(), last.cells.end(), is_unit);
+  if (headings.size() == 1 || units == 0) return &last;
+  const Row& above = headings.end()[-2];
+  return above.line + 1 == last.line && above.cells.size() >= last.cells.size() ? &above : &last;
+}
+
 class Columns {
  public:
   explicit Columns(const Csv& csv) : csv_(csv), width_(width_of(csv.rows)) {}
@@ -82,9 +100,9 @@ class Columns {
 
  private:
   [[nodiscard]] std::string heading(std::size_t index) const {
-    if (csv_.headings.empty() || (csv_.delimiter == ' ' && csv_.headings.back().cells.size() != width_))
-      return {};
-    return std::string(csv_.headings.back()[index]);
+    const Row* names = row_of_names(csv_.headings);
+    if (names == nullptr || (csv_.delimiter == ' ' && names->cells.size() != width_)) return {};
+    return std::string((*names)[index]);
   }
 
   [[nodiscard]] Column at(std::size_t index) const {

@@ -57,14 +57,20 @@ TEST_CASE("explain gives an expression's derivative, and the reason for each bou
   check_mentions(simple,
                  {"y = tanh(x0) * 2", "x0: float32 (2, 2)", "t0 = tanh(x0)", "dx0 = dy * 2 * (1 - t0 * t0)"});
   check_mentions(explain(x > 1), {"no gradient can reach"});
+  check_mentions(explain(mean(slice(x, 1, 0, 1), {0}, keepdims) + sum(softmax(matmul(x, x), -1))),
+                 {"mean(slice(x0, 1, 0, 1), {0}, keepdims) + sum(softmax(matmul(x0, x0), -1))"});
+  const std::string line = below(1);
+  const Tensor waiting = exp(x);
+  check_mentions(explain(waiting), {"y = exp(x0)"});
+  check_mentions(explain(waiting * 2), {"has yet to compute (" + line});
+  check_mentions(explain(x), {"Explain the expression that makes it"});
   if (is_interpreted()) return check_mentions(simple, {"interprets"});
 
   check_mentions(simple, {"1 step and 0 bytes", "fused_tanh  x0 -> y", "may overwrite x0", "fused_tanh("});
   CHECK(simple.find("Where fusion stopped") == std::string::npos);
   check_mentions(explain(exp(matmul(tanh(x), x))),
-                 {"matmul (2, 2) x (2, 2)", "b0 is stored by step 1 because a matrix product reads it",
-                  "b1 is stored by step 2 because a matrix product makes it", "is a step of its own",
-                  "b1  from step 2 to 3  16 bytes at offset 256"});
+                 {"matmul (2, 2) x (2, 2)", "step 1 -> 2", "is a step of its own (b0)",
+                  "b0  from step 1 to 2  16 bytes at offset 0, stored because a matrix product reads it"});
   check_mentions(explain(sum(softmax(x, 1), {0})), {"they reduce along different axes"});
   check_mentions(explain(x / sum(x, {0}) + transpose(x / sum(x, {0}))),
                  {"a reduction makes it", "needs elements other than"});
@@ -100,6 +106,16 @@ TEST_CASE("explain of a compiled function names its lines, and changes nothing")
   }
   check_mentions(explain(compile([](const Tensor<>& a, const Tensor<>& b) { return a * b; }), x, x),
                  {"dx0 = dy * x1", "dx1 = dy * x0"});
+}
+
+TEST_CASE("explain names what an optimizer trains and keeps") {
+  nn::Linear<> layer(2, 2);
+  optim::SGD optimizer(layer, {.lr = 0.1, .momentum = 0.9});
+  const auto step = compile([&](const Tensor<>& x) {
+    optimizer.step(value_and_grad(layer, [&] { return mean(layer(x)); }).second);
+  });
+  check_mentions(explain(step, square_matrix()),
+                 {"float32 (2, 2), weight\n", "optimizer.bias.momentum_buffer", "optimizer.lr"});
 }
 
 TEST_CASE("Graphviz draws the graph" * doctest::skip(jit::system::find_program("dot").empty())) {
@@ -170,13 +186,20 @@ TEST_CASE("NaN checking names the statement and the op, forward and backward") {
   const Tensor x = tensor<float>({0, 2});
   const NanChecking checking;
   CHECK(is_nan_checking());
-  check_throws<NanError>([&] { eval(2 * log(x - 1)); }, {"log made", this_line(), "y = 2 * log(x0 - 1)"});
-  check_throws<NanError>([&] { const Tensor y = x / x; }, {"divide made a NaN" + this_line()});
+  check_throws<NanError>([&] { eval(2 * log(x - 1)); },
+                         {"log made", this_line() + ": log(-1) at index (0,)", "y = 2 * log(x0 - 1)"});
+  check_throws<NanError>([&] { const Tensor y = x / x; }, {this_line() + ": 0 / 0"});
 
   const std::string line = below(1);
   const auto length = [](const Tensor<>& v) { return sum(sqrt(v * v)); };
   check_throws<NanError>([&] { grad(length)(x); }, {"multiply made a NaN in the backward pass (" + line,
                                                     "infinity, which divide made"});
+
+  const std::string overflow = below(1);
+  const Tensor large = 1 / x;
+  const Tensor larger = large * large;
+  check_throws<NanError>([&] { const Tensor y = larger / larger; },
+                         {"inf / inf", "an earlier statement made (" + overflow});
 
   // What is discarded does no harm, and what is only handed on has not been made here.
   check_equal(where(x > 1, log(x - 1), 7), {7, 0});
@@ -205,6 +228,22 @@ TEST_CASE("NaN checking looks inside compiled functions and scans, and writes no
   const auto decay = [](const Tensor<>& h, const Tensor<>& row) { return std::pair(log(h - row), h); };
   check_throws<NanError>([&] { scan(decay, tensor<float>({3, 3}), square_matrix()); },
                          {"log made a NaN (" + inner});
+}
+
+TEST_CASE("NaN checking names the line of statements that would be batched") {
+  const Parameter<> w(square_matrix());
+  const NanChecking checking;
+  const std::string line = below(4);
+  const auto loss = [&] {
+    std::vector<Tensor<>> terms;
+    for (int i = 0; i < 4; ++i) {
+      const Tensor scaled = log(w - i);
+      terms.push_back(sum(scaled));
+    }
+    return sum(terms);
+  };
+  check_throws<NanError>([&] { static_cast<void>(value_and_grad(w, loss)); },
+                         {"log made a NaN (" + line + "): log(-1) at index (0, 0)", "y = log(x0 - 2)"});
 }
 
 TEST_SUITE_END();

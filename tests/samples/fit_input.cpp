@@ -43,6 +43,9 @@ TEST_SUITE("fit") {
              "t\tv\n0,5\t1234,5\n2\t-4,25\n3\t0,001\n",
              "# y x\n  1234,5   0,5\n# paused\n -4,25 2,0\n 0,001 3,0\n",
              "Run 7,,\nTemperature,25,\n\n,t,v\n,s,mV\n,0.5,1234.5\n,2,-4.25\n,3,0.001\n",
+             "t,v\n50%,\"$1,234.50\"\n200%,($4.25)\n300.0%, $  0.001 \n",
+             "t;v\n50 %;1.234,50 \u20ac\n200 %;-4,25\u00a0\u20ac\n300 %;0,001 \u20ac\n",
+             "(1),(2)\n0.5,1234.5\n2,-\u00a34.25\n3,0.001\n",
              ",t,v\n0,0.5,1234.5\n1,2,-4.25\n2,3,0.001\n",
              "day,Y,error,X\n2024-01-02,1234.5,1,0.5\n2024-01-03,-4.25,1,2\n2024-01-04,0.001,#N/A,3\n,,1,\n",
          })
@@ -54,6 +57,8 @@ TEST_SUITE("fit") {
     check_points(three, {.x = "\u00b5s"});
     check_points(three, {.x = "3", .y = "V"});
     CHECK(read_csv(three).had_choice);
+    CHECK(read_csv("time,mass\ns,kg\n1,2\n").y_name == "mass");
+    CHECK(read_csv("Operator,Kim\ntime,mass\n1,2\n").y_name == "mass");
     CHECK(read_csv("1;1,234\n").y[0] == 1.234);
     CHECK(read_csv("1\t1.234\n").y[0] == 1.234);
     CHECK(read_csv("1\t1,234\n", {.decimal_mark = '.'}).y[0] == 1234);
@@ -68,7 +73,8 @@ TEST_SUITE("fit") {
     check_mentions(refusal("1,oops\n2,3\n3,4\n"), {"line 1", "\"oops\" in column 2"});
     check_mentions(refusal("t,v\n#DIV/0!,1\n2,3\n3,4\n"), {"line 2", "\"#DIV/0!\" in column \"t\""});
     check_mentions(refusal("t,v\n1,2\n2,\n3,4\n"), {"line 3", "is empty", "delete the row"});
-    for (const std::string cell : {"nan", "inf", "1e999", "--1", "0x10", "1.2.3", "\"3"})
+    for (const std::string cell :
+         {"nan", "inf", "1e999", "--1", "(-1.5)", "$1%", "$", "0x10", "1.2.3", "\"3"})
       check_mentions(refusal("1,2\n2," + cell + "\n3,\"4\"\n"), {"line 2", "not a finite number"});
     check_mentions(refusal("t,v\n1,5,2,5\n"), {"line 2", "4 cells", "put quotes"});
     check_mentions(refusal("1,2\n2,3,5\n3,4\n"), {"line 2", "3 cells"});

@@ -80,6 +80,8 @@ SINTER_DEFINITION void Optimizer::take_step(const Gradients& gradients, const ru
   if (condition) values.push_back(condition);
   updates_.call(std::move(signature), std::move(values), [&](const runtime::Values& traced) {
     revision_.consult();
+    for (const auto& [name, variable] : sinter_variables()) variable->name = name;
+    for (const detail::Trained& trained : trained_) trained.parameter->name = trained.name;
     for (detail::Group& group : groups_) group.is_sparse = needs_of_(group.values()).is_sparse;
     auto next = traced.begin();
     for (const std::int64_t i : reached) {
