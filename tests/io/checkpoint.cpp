@@ -25,7 +25,7 @@ Pair pair_of(float a, float b) { return {Parameter(tensor<float>({a})), Paramete
 
 Pair tied_pair(float value) {
   Pair pair = pair_of(value, value);
-  pair.b = Parameter<>(pair.a.identity());
+  pair.b = Parameter<>(detail::identity_of(pair.a));
   return pair;
 }
 
@@ -218,7 +218,7 @@ TEST_CASE("a tied parameter is saved under each name, and loads from either") {
   Pair model = tied_pair(0);
   load(scratch / "both", model);
   CHECK(model.b.item() == 3);
-  CHECK(model.a.identity() == model.b.identity());
+  CHECK(detail::identity_of(model.a) == detail::identity_of(model.b));
 
   write_file(scratch / "one",
              crafted(R"({"b":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}})", bytes_of({4.0F})));

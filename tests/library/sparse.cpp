@@ -251,7 +251,7 @@ TEST_CASE("a decay that is set or loaded later reaches every row") {
     step(indices({0}));
     for (const auto& [name, variable] : optimizer.sinter_variables()) {
       if (loads && name == "optimizer.weight_decay")
-        runtime::write(variable, tensor<double>({5}, {}).handle());
+        runtime::write(variable, detail::handle_of(tensor<double>({5}, {})));
     }
     if (!loads) optimizer.set("weight_decay", 5);
     step(indices({0}));
