@@ -43,7 +43,7 @@ SINTER_DEFINITION std::string explain(const RoutineRef& statement, Values leaves
 }
 
 SINTER_DEFINITION std::string explain(const ValueRef& tensor, Medium medium) {
-  const Work copy{identity_of(*tensor), {tensor}, common_device({tensor}, {}).value_or(default_device())};
+  const Work copy{identity_of(*tensor), {tensor}, common_device({&tensor, 1}, {}).value_or(default_device())};
   const auto lock = lock_devices();
   const Node* node = cell_of(tensor).producer();
   if (node != nullptr && std::cmp_equal(node->inputs.size(), node->routine->program.inputs))
