@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
+#include <map>
 #include <span>
+#include <utility>
 
 #include "lines.hpp"
 
@@ -32,13 +35,15 @@ SentenceBatch side_by_side(std::span<const WordIds> sentences) {
 
 std::vector<SentenceBatch> read_batches(const std::filesystem::path& file, std::size_t batch_size,
                                         const std::function<std::int64_t(std::string_view)>& id_of) {
-  std::vector<WordIds> sentences;
+  std::map<std::size_t, std::vector<WordIds>, std::greater<>> by_length;
   for_each_line(file, [&](const Line& line) {
-    WordIds& sentence = sentences.emplace_back();
+    WordIds sentence;
     for (const std::string_view word : line.words()) sentence.push_back(id_of(word));
+    by_length[sentence.size()].push_back(std::move(sentence));
   });
-  std::stable_sort(sentences.begin(), sentences.end(),
-                   [](const WordIds& a, const WordIds& b) { return a.size() > b.size(); });
+  std::vector<WordIds> sentences;
+  for (auto& [length, alike] : by_length)
+    std::move(alike.begin(), alike.end(), std::back_inserter(sentences));
   std::vector<SentenceBatch> batches;
   for (std::size_t first = 0; first < sentences.size(); first += batch_size)
     batches.push_back(side_by_side({&sentences[first], std::min(batch_size, sentences.size() - first)}));

@@ -23,7 +23,8 @@ TEST_CASE_TEMPLATE("halves are converted as on the host", T, sinter::bfloat16, s
   std::vector<float> floats;  // Both formats' ties are among these, each with its neighbours.
   for (std::uint32_t bits = 0; bits <= 0xffff; ++bits) halves.push_back(T::from_bits(bits & 0xffffU));
   for (std::uint32_t high = 0; high < 1U << 20U; ++high) {
-    for (const std::uint32_t low : {0U, 1U, 0xfffU}) floats.push_back(std::bit_cast<float>(high << 12U | low));
+    for (const std::uint32_t low : {0U, 1U, 0xfffU})
+      floats.push_back(std::bit_cast<float>(high << 12U | low));
   }
   const std::vector<T> rounded(floats.begin(), floats.end());
 
