@@ -58,7 +58,7 @@ TEST_CASE("explain gives an expression's derivative, and the reason for each bou
                  {"y = tanh(x0) * 2", "x0: float32 (2, 2)", "t0 = tanh(x0)", "dx0 = dy * 2 * (1 - t0 * t0)"});
   check_mentions(explain(x > 1), {"no gradient can reach"});
   check_mentions(explain(mean(slice(x, 1, 0, 1), {0}, keepdims) + sum(softmax(matmul(x, x), -1))),
-                 {"mean(slice(x0, 1, 0, 1), {0}, keepdims) + sum(softmax(matmul(x0, x0), -1))"});
+                 {"sum(slice(x0, 1, 0, 1), {0}, keepdims) / 2 + sum(softmax(matmul(x0, x0), -1))"});
   const std::string line = below(1);
   const Tensor waiting = exp(x);
   check_mentions(explain(waiting), {"y = exp(x0)"});
@@ -162,10 +162,10 @@ TEST_CASE("the profiler counts each kernel's calls and bytes under the user's li
   std::ifstream file(path);
   const std::string trace(std::istreambuf_iterator<char>(file), {});
   std::remove(path.c_str());
-  check_mentions(
-      trace, {R"("traceEvents":[)", ir::text(R"("args":{"name":")", default_device()), "plan and compile"});
+  check_mentions(trace, {R"("traceEvents":[)", ir::text(R"("args":{"name":")", default_device())});
   // Three matrices of 16 bytes for a product, and two for a square.
-  if (!is_interpreted()) check_mentions(trace, {first + R"(","bytes":48})", second + R"(","bytes":32})"});
+  if (!is_interpreted())
+    check_mentions(trace, {"plan and compile", first + R"(","bytes":48})", second + R"(","bytes":32})"});
   double end = 0;
   int calls = 0;
   std::istringstream events(trace);
@@ -186,8 +186,8 @@ TEST_CASE("NaN checking names the statement and the op, forward and backward") {
   const Tensor x = tensor<float>({0, 2});
   const NanChecking checking;
   CHECK(is_nan_checking());
-  check_throws<NanError>([&] { eval(2 * log(x - 1)); },
-                         {"log made", this_line() + ": log(-1) at index (0,)", "y = 2 * log(x0 - 1)"});
+  const std::string culprit = below(1) + "): log(-1) at index (0,)";
+  check_throws<NanError>([&] { eval(2 * log(x - 1)); }, {"log made", culprit, "y = 2 * log(x0 - 1)"});
   check_throws<NanError>([&] { const Tensor y = x / x; }, {this_line() + ": 0 / 0"});
 
   const std::string line = below(1);

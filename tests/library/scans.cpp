@@ -75,7 +75,8 @@ TEST_CASE("argsort is stable in both directions") {
                   along_middle(values, shape, [&](const Numbers& row) {
                     std::vector<std::size_t> order(row.size());
                     std::iota(order.begin(), order.end(), 0);
-                    std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+                    std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+                      if (row[a] == row[b]) return a < b;
                       return descending ? row[a] > row[b] : row[a] < row[b];
                     });
                     return Numbers(order.begin(), order.end());
