@@ -61,7 +61,7 @@ inline Rows merged_by_ranking(const Rows& gradient, std::int64_t table_rows) {
   };
   const auto refined = [&](Symbol ranks, Symbol indices, Symbol shift, Symbol pairs) {
     const ir::Slot as_rows{1}, as_column{2}, along_rows{3}, along_columns{4};
-    const Symbol digits = prefixes(indices, shift) & (base - 1);
+    const Symbol digits = ir::op<ir::BitwiseAnd>(prefixes(indices, shift), base - 1);
     const Symbol reads =
         scattered(ir::op<ir::Cast>(digits >= 0, ir::DType::i32), ranks * base + digits, pairs);
     const Symbol marks = minimum(ir::op<ir::Reshape>(reads, as_rows), 1),
