@@ -16,7 +16,8 @@ from clang.cindex import CursorKind as Kind
 
 LIST = Path(__file__).with_suffix(".txt")
 SOURCE = "".join(f"#include <sinter/{name}.hpp>\n" for name in ("sinter", "io", "distributed"))
-FLAGS = ["-std=c++20", "-DSINTER_COMPILED", "-Iinclude"]
+MPI_FOLDERS = subprocess.check_output(["mpicxx", "--showme:incdirs"], text=True).split()
+FLAGS = ["-std=c++20", "-DSINTER_COMPILED", "-Iinclude", *(f"-I{folder}" for folder in MPI_FOLDERS)]
 INTERNAL_NAMESPACES = {"detail", "ir", "autodiff", "jit", "runtime"}
 INTERNAL_MACROS = {"SINTER_DEFINITION"}
 OPAQUE_CLASSES = {"Symbol"}
@@ -107,7 +108,8 @@ def main() -> int:
         LIST.write_text("".join(f"{line}\n" for line in found))
     if changes := list(difflib.unified_diff(LIST.read_text().splitlines(), found, n=0, lineterm="")):
         problems += [line for line in changes[2:] if not line.startswith("@@")]
-        problems.append(f"The public names have changed. If that is meant, run {sys.argv[0]} --write.")
+        problems.append(f"The public names have changed. If that is meant, run:")
+        problems.append(f"  {sys.executable} {sys.argv[0]} --write")
     for problem in problems:
         print(problem, file=sys.stderr)
     return 1 if problems else 0
