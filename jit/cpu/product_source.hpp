@@ -55,10 +55,13 @@ static __attribute__((noinline)) void meet_panel($T* c, i64 n, const Matrix* a, 
                                                  i64 columns, i64 depth, int adds, Coming* next) {
   i64 i = 0;
   if (columns == PANEL) {
-    for (; i + ROWS <= rows; i += ROWS) {
+    for (; i + ROWS <= rows && rows - i != ROWS + 2; i += ROWS) {
       fetch_some(next);
       make_tile(c + i * n, n, from(*a, i, 0), *b, ROWS, PANEL, depth, adds, ROWS, VECTORS);
     }
+    // Two rows have too few sums to hide the wait for each, so they come last.
+    for (; i + 2 < rows; i += 4)
+      make_tile(c + i * n, n, from(*a, i, 0), *b, rows - i, PANEL, depth, adds, 4, VECTORS);
     for (; i < rows; i += 2)
       make_tile(c + i * n, n, from(*a, i, 0), *b, rows - i, PANEL, depth, adds, 2, VECTORS);
   }
