@@ -4,6 +4,7 @@
 #include <sinter/runtime/cell.hpp>
 #include <sinter/runtime/dissection.hpp>
 #include <sinter/runtime/rows/lookups.hpp>
+#include <sinter/runtime/shared_routine.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -124,7 +125,8 @@ class Pullback : public Counted {
       deferred.values.push_back(parts.value_of(id));
       shapes.push_back(parts.shapes.shape(id));
     }
-    deferred.term = operation_of(make_ref<Routine>(std::move(term)), shapes, attributes);
+    // A last step, to which fewer gradients come, has another pullback. Its term still joins the others' sum.
+    deferred.term = operation_of(shared_routine(std::move(term)), shapes, attributes);
     return true;
   }
 };
