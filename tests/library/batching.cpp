@@ -149,6 +149,26 @@ TEST_SUITE("batching") {
     check_close(grads[layer.bias], numbers(whole[layer.bias]));
   }
 
+  TEST_CASE("a recurrence's first and last steps join the others' product" * unless_compiled()) {
+    const nn::Linear<double> layer(width, width);
+    const auto cell = compile([&](const Real& h, const Real& c) {
+      const Real next = c + tanh(layer(h));
+      return std::pair(Real(sin(next)), next);
+    });
+    const Real x = normal<double>({2, width});
+    const auto three_steps = [&] {
+      std::pair state(x, x);
+      for (int i = 0; i < 3; ++i) state = cell(state.first, state.second);
+      return sum(state.first);
+    };
+    const Stats before = stats();
+    const auto grads = value_and_grad(layer, three_steps).second;
+    eval(grads[layer.weight]);
+    CHECK(stats().library_calls - before.library_calls == 3 + 2 + 1);  // Forward, backward, and the weight's.
+    const auto whole = compile([&] { return value_and_grad(layer, three_steps).second[layer.weight]; });
+    check_close(grads[layer.weight], numbers(whole()));
+  }
+
   TEST_CASE("a weight's gradient is whole when its uses are summed in several parts") {
     const nn::Linear<double> layer(width, width);
     const auto thrice = [&](const Real& x) -> Real { return sum(sin(layer(layer(layer(x))))); };
