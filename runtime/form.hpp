@@ -57,7 +57,7 @@ struct Form : Counted {
   bool is_addition = false;  ///< Of its two inputs, which are floats of one shape.
 
   CacheMutex mutex;
-  LruCache<Ref<Halves>> halves{16};  ///< Needs `mutex`.
+  LruCache<MadeOnce<Halves>> halves{16};  ///< Needs `mutex`.
 
   // These need `lock_devices`.
   LruCache<std::shared_ptr<Executable>> executables{32};

@@ -195,9 +195,7 @@ class Halves : public Counted {
 
 inline Ref<Halves> halves_of(const Operation& operation, const ir::Flags& wanted) {
   const std::lock_guard lock(operation.form->mutex);
-  Ref<Halves>& known = operation.form->halves[wanted];
-  if (!known) known = make_ref<Halves>(operation, wanted);
-  return known;
+  return operation.form->halves[wanted].get([&] { return make_ref<Halves>(operation, wanted); });
 }
 
 }  // namespace sinter::runtime

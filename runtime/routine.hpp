@@ -66,9 +66,7 @@ class Routine : public Counted {
   template <class Make>
   Ref<Form> form(const ShortKey& key, const Make& make) {
     const std::lock_guard lock(mutex_);
-    Ref<Form>& cached = forms_[key];
-    if (!cached) cached = make();
-    return cached;
+    return forms_[key].get(make);
   }
 
   /// This routine with input i renumbered `aliases[i]`, and attribute j renumbered `aliases[inputs + j]`.
@@ -135,7 +133,7 @@ class Routine : public Counted {
   std::optional<ir::Program> joint_, expanded_;
   LruCache<std::shared_ptr<const Derivative>> derivatives_{64};
   LruCache<RoutineRef> merged_{64};
-  LruCache<Ref<Form>> forms_{128};
+  LruCache<MadeOnce<Form>> forms_{128};
 };
 
 /// The routine that `build` makes of `inputs` symbols of one type. There is one for each `Build` and

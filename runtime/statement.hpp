@@ -82,7 +82,7 @@ SINTER_DEFINITION ValueRef add_all(Values terms, ir::Location at) {
   }
   ValueRef total = defer_sum(identity, std::move(terms), device ? *device : default_device());
   if (const auto count = static_cast<std::size_t>(numbers.size()); count > 0) {
-    context.tape->record(std::move(numbers), {total},
+    context.tape->record(numbers, {total},
                          [count](const Values& upstream) { return Values(count, upstream[0]); });
   }
   return total;

@@ -1,7 +1,7 @@
 // The record of what depends on the things being differentiated.
 #pragma once
 
-#include <sinter/runtime/cell.hpp>
+#include <sinter/runtime/halves.hpp>
 
 #include <cstddef>
 #include <cstdint>

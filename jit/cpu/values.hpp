@@ -42,6 +42,7 @@ class Values : protected Writer {
     line(ways_ ? "EACH_WAY " : "", parts..., ';');
   }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): this is what the statements here must use.
   [[nodiscard]] std::string name(int id) const {
     return text(Writer::name(id), ways_ && ways_->is_array[id] ? "[way]" : "");
   }

@@ -42,8 +42,8 @@ class Recycler {
     const std::size_t step = bytes <= 4 * cache_line ? grain : cache_line;
     bytes = (bytes + step - 1) & ~(step - 1);
     Page* page = current_[bytes / grain];
-    if ((page == nullptr || page->used == page->capacity) && (page = turn_page(bytes)) == nullptr)
-      return nullptr;
+    if (page == nullptr || page->used == page->capacity) page = turn_page(bytes);
+    if (page == nullptr) return nullptr;
     ++page->used;
     if (page->free != nullptr) return std::exchange(page->free, page->free->next);
     __builtin_prefetch(page->fresh + 8 * cache_line, 1);
@@ -158,7 +158,7 @@ struct Recycling {
 
   // NOLINTNEXTLINE(bugprone-sizeof-expression): `T` may well be a pointer.
   T* allocate(std::size_t count) { return static_cast<T*>(recycler.take(count * sizeof(T))); }
-  void deallocate(T* block, std::size_t /*count*/) noexcept { recycler.give(block); }
+  void deallocate(T* block, std::size_t /*count*/) noexcept { recycler.give(static_cast<void*>(block)); }
   bool operator==(const Recycling&) const = default;
 };
 

@@ -13,6 +13,8 @@ namespace sinter::runtime {
 
 template <class T>
 class Ref;
+template <class T>
+class MadeOnce;
 
 /// The base of what a `Ref` can own. A copy is a new object, with no share in the old one's count.
 class Counted : public Recycled {
@@ -70,6 +72,8 @@ class Ref {
   }
 
  private:
+  friend class MadeOnce<T>;
+
   [[gnu::noinline]] static void share(const Counted& object) noexcept { solo.fetch_add(object.owners_, 1); }
 
   [[gnu::noinline]] static void release(T* object) noexcept {
@@ -85,6 +89,35 @@ template <class T, class... Arguments>
 Ref<T> make_ref(Arguments&&... arguments) {
   return Ref<T>(new T(std::forward<Arguments>(arguments)...));
 }
+
+/// Owns an object that is made when it is first asked for. Only there must `T` be complete, so the class that
+/// has this member may be one that `T` builds on.
+template <class T>
+class MadeOnce {
+ public:
+  MadeOnce() = default;
+  MadeOnce(const MadeOnce&) = delete;
+  MadeOnce& operator=(const MadeOnce&) = delete;
+
+  ~MadeOnce() {
+    if (object_ != nullptr) release_(object_);
+  }
+
+  template <class Make>
+  Ref<T> get(const Make& make) {
+    if (object_ == nullptr) {
+      Ref<T> fresh = make();
+      object_ = std::exchange(fresh.object_, nullptr);
+      release_ = Ref<T>::release;
+    }
+    Ref<T>::share(*object_);
+    return Ref<T>(object_);
+  }
+
+ private:
+  T* object_ = nullptr;
+  void (*release_)(T*) = nullptr;
+};
 
 /// A number for each axis: extents or strides, which all the values of one kind share.
 class SharedAxes {

@@ -93,7 +93,9 @@ class Splitter {
     if (!rest_.starts_with('"')) return {};
     std::string cell;
     for (std::size_t i = 1; i < rest_.size(); ++i) {
-      if (rest_[i] == '"' && !rest_.substr(++i).starts_with('"')) {
+      const bool is_quote = rest_[i] == '"';
+      if (is_quote) ++i;
+      if (is_quote && !rest_.substr(i).starts_with('"')) {
         const std::size_t end = rest_.find_first_of(ends_, i);
         if (past_blanks(i) < end) return {};
         skip(end);

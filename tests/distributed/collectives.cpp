@@ -14,7 +14,7 @@ TEST_SUITE_BEGIN("ranks");
 /// Rank 0 has [[0, 1], [2, 3]], rank 1 ten more, and rank 2 twenty more.
 template <class T>
 Tensor<T> own_square() {
-  const auto base = static_cast<T>(10 * rank());
+  const auto base = static_cast<T>(std::int64_t{10} * rank());
   return tensor(
       std::vector<T>{base, static_cast<T>(base + 1), static_cast<T>(base + 2), static_cast<T>(base + 3)},
       {2, 2});

@@ -25,6 +25,7 @@ int pop() {
 extern "C" const char* sinter_nvtx_ranges() { return ranges.c_str(); }
 
 /// Refuses tables that differ from those of the headers.
+// NOLINTNEXTLINE(readability-identifier-naming): NVTX looks for this name.
 extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t exported) {
   const auto* version = static_cast<const NvtxExportTableVersionInfo*>(exported(NVTX_ETID_VERSIONINFO));
   const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(exported(NVTX_ETID_CALLBACKS));
