@@ -9,6 +9,8 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <string>
+#include <utility>
 
 namespace sinter::runtime {
 
@@ -21,13 +23,11 @@ inline void put_rows_on_host(std::byte* table, const Rows& rows, std::size_t row
   }
 }
 
-inline void put_rows_on_gpu(std::byte* table, const Rows& rows, std::size_t row_bytes, Backend& backend) {
-  static auto& kernels = *new std::map<const Backend*, KernelHandle>;
-  if (!kernels.contains(&backend)) {
-    const jit::KernelSource source{"put_rows", R"(// table[indices[i]] = values[i], with a block for each row.
+inline std::string put_rows_source(std::size_t word_bytes) {
+  constexpr const char* kernel = R"(
 extern "C" __global__ void put_rows(
-    unsigned* __restrict__ table,
-    const unsigned* __restrict__ values,
+    Word* __restrict__ table,
+    const Word* __restrict__ values,
     const long long* __restrict__ indices,
     long long words_per_row) {
   const long long row = indices[blockIdx.x];
@@ -35,13 +35,23 @@ extern "C" __global__ void put_rows(
   for (long long word = threadIdx.x; word < words_per_row; word += blockDim.x)
     table[row * words_per_row + word] = values[blockIdx.x * words_per_row + word];
 }
-)"};
-    kernels.emplace(&backend, backend.load({&source, 1})[0]);
+)";
+  return ir::text("// table[indices[i]] = values[i], with a block for each row.\n\nusing Word = ",
+                  word_bytes == 4 ? "unsigned" : "unsigned short", ";\n", kernel);
+}
+
+inline void put_rows_on_gpu(std::byte* table, const Rows& rows, std::size_t row_bytes, Backend& backend) {
+  const std::size_t word_bytes = row_bytes % 4 == 0 ? 4 : 2;  // A row may be an odd number of halves.
+  static auto& kernels = *new std::map<std::pair<const Backend*, std::size_t>, KernelHandle>;
+  const std::pair<const Backend*, std::size_t> key(&backend, word_bytes);
+  if (!kernels.contains(key)) {
+    const jit::KernelSource source{"put_rows", put_rows_source(word_bytes)};
+    kernels.emplace(key, backend.load({&source, 1})[0]);
   }
-  const std::size_t words = row_bytes / 4;
+  const std::size_t words = row_bytes / word_bytes;
   const std::array<ir::Word, 4> arguments{ir::to_word(table), ir::to_word(address_of(rows.values)),
                                           ir::to_word(address_of(rows.indices)), words};
-  backend.launch(kernels.at(&backend), {rows.indices->shape[0], words <= 64 ? 32 : 128}, arguments);
+  backend.launch(kernels.at(key), {rows.indices->shape[0], words <= 64 ? 32 : 128}, arguments);
 }
 
 /// The rows must be distinct, and no function may be being traced. If anything else can see the variable's

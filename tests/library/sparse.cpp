@@ -259,8 +259,9 @@ TEST_CASE("a decay that is set or loaded later reaches every row") {
   }
 }
 
-TEST_CASE("float tables are written by row too") {
-  const Parameter<> table(zeros({100, 3}));
+TEST_CASE_TEMPLATE("narrower tables are written by row too, though a row is no whole word", T, float,
+                   bfloat16) {
+  const Parameter<T> table(zeros<T>({100, 3}));
   optim::SGD(table, {.lr = 1}).step(value_and_grad(table, [&] {
                                       return sum(take(table, indices({1, 1}), 0));
                                     }).second);
