@@ -2,9 +2,11 @@
 #pragma once
 
 #include <sinter/runtime/form.hpp>
+#include <sinter/runtime/shared_routine.hpp>
 
 #include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace sinter::runtime {
@@ -107,6 +109,19 @@ inline ir::Program self_contained(const ir::Program& program, std::span<const Sh
     return builder.append(instruction);
   });
   return ir::prune(builder.program(), ir::rename(program.outputs, renamed));
+}
+
+/// The operation for a part, in a form that does not show what it was cut from: its instructions and
+/// attributes are in the order of their use. So equal parts of different programs can be batched together.
+inline Operation shared_operation(const ir::Program& part, std::span<const Shape> inputs,
+                                  std::span<const ir::Attribute> attributes) {
+  ir::Program program = ir::renumber(part, part.outputs);
+  std::vector<ir::Attribute> used;
+  for (ir::Instruction& instruction : program.instructions) {
+    if (instruction.slot != ir::none && !instruction.is<ir::Input>())
+      instruction.slot = slot_for(used, attributes[static_cast<std::size_t>(instruction.slot)]).index;
+  }
+  return operation_of(shared_routine(std::move(program)), inputs, used);
 }
 
 /// A total over rows is a linear function of terms, so each term can be summed first. That makes one matrix

@@ -4,7 +4,6 @@
 #include <sinter/runtime/cell.hpp>
 #include <sinter/runtime/dissection.hpp>
 #include <sinter/runtime/rows/lookups.hpp>
-#include <sinter/runtime/shared_routine.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -117,7 +116,8 @@ class Pullback : public Counted {
     whole.outputs.append(operands);
     std::vector<ir::Attribute> attributes = parts.form.attributes;
     whole = self_contained(whole, parts.form.inputs, attributes);
-    ir::Program term = with_inputs(whole, {whole.outputs[0]}, whole.outputs.part(1, whole.outputs.size()), 0);
+    const ir::Program term =
+        with_inputs(whole, {whole.outputs[0]}, whole.outputs.part(1, whole.outputs.size()), 0);
 
     Gradient& deferred = gradients.emplace_back(Gradient{target, takes_terms, {}});
     std::vector<Shape> shapes;
@@ -126,7 +126,7 @@ class Pullback : public Counted {
       shapes.push_back(parts.shapes.shape(id));
     }
     // A last step, to which fewer gradients come, has another pullback. Its term still joins the others' sum.
-    deferred.term = operation_of(shared_routine(std::move(term)), shapes, attributes);
+    deferred.term = shared_operation(term, shapes, attributes);
     return true;
   }
 };

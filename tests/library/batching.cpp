@@ -155,18 +155,19 @@ TEST_SUITE("batching") {
       const Real next = c + tanh(layer(h));
       return std::pair(Real(sin(next)), next);
     });
-    const Real x = normal<double>({2, width});
-    const auto three_steps = [&] {
-      std::pair state(x, x);
-      for (int i = 0; i < 3; ++i) state = cell(state.first, state.second);
-      return sum(state.first);
+    const Real start = normal<double>({2, width});
+    const auto gradient = [&](const Real& x) {
+      const auto three_steps = [&] {
+        std::pair state(x, x);
+        for (int i = 0; i < 3; ++i) state = cell(state.first, state.second);
+        return sum(state.first);
+      };
+      return value_and_grad(layer, three_steps).second[layer.weight];
     };
     const Stats before = stats();
-    const auto grads = value_and_grad(layer, three_steps).second;
-    eval(grads[layer.weight]);
+    const Numbers batched = numbers(gradient(start));
     CHECK(stats().library_calls - before.library_calls == 3 + 2 + 1);  // Forward, backward, and the weight's.
-    const auto whole = compile([&] { return value_and_grad(layer, three_steps).second[layer.weight]; });
-    check_close(grads[layer.weight], numbers(whole()));
+    check_close(compile(gradient)(start), batched);
   }
 
   TEST_CASE("a weight's gradient is whole when its uses are summed in several parts") {

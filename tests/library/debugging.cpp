@@ -71,7 +71,7 @@ TEST_CASE("explain gives an expression's derivative, and the reason for each bou
   check_mentions(explain(exp(matmul(tanh(x), x))),
                  {"matmul (2, 2) x (2, 2)", "step 1 -> 2", "is a step of its own (b0)",
                   "b0  from step 1 to 2  16 bytes at offset 0, stored because a matrix product reads it"});
-  check_mentions(explain(sum(softmax(x, 1), {0})), {"they reduce along different axes"});
+  check_mentions(explain(sum(softmax(x, 1)) + sum(x * x, {0})), {"they reduce along different axes"});
   check_mentions(explain(x / sum(x, {0}) + transpose(x / sum(x, {0}))),
                  {"a reduction makes it", "needs elements other than"});
   CHECK(stats().launches == before.launches);
