@@ -92,8 +92,8 @@ void run_rule(const Trained& trained, const Group& group, const Descent& descent
 namespace optim {
 
 /// What a rule's `update` is given. It assigns new values to `parameter` and to its state, and the optimizer
-/// stores them, but for any frozen elements. In a sparse update, they all hold just the rows that were looked
-/// up. For a parameter of a half type, `T` is float.
+/// stores them, but for any frozen elements. In a sparse update, they all hold the rows that were looked up,
+/// among padding whose results are discarded. For a parameter of a half type, `T` is float.
 template <class T>
 class Update {
   using Precise = detail::DoubleFor<T>;
