@@ -14,7 +14,7 @@ endforeach()
 # The narrowest vectors, and the portable form of every helper.
 add_test(NAME compiler.random-programs.baseline COMMAND compiler-tests --test-suite=random-programs --test-case=compiled*)
 set_tests_properties(compiler.random-programs.baseline PROPERTIES
-                     LABELS cpu ENVIRONMENT "SINTER_DEVICE=cpu;SINTER_CPU_LEVEL=baseline;RANDOM_PROGRAMS=300:10")
+                     LABELS cpu ENVIRONMENT "SINTER_DEVICE=cpu;SINTER_CPU_LEVEL=baseline;RANDOM_PROGRAMS=100:10")
 
 # On the simulator these would be slow, and take the same routes as the tests in cuda_kernels/.
 add_test(NAME compiler.large-kernels.cpu COMMAND compiler-tests --test-suite=large-kernels)

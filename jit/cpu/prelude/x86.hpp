@@ -14,6 +14,16 @@ INLINE boolv from_mask_i64(i64v mask) {
   __asm__("" : "+x"(result));
   return result;
 })"},
+    // The math functions make masks of their own, which must be hidden in the same way.
+    {"select_$T", "f64", R"(
+INLINE f64v select_f64(i64v mask, f64v a, f64v b) {
+  __asm__("" : "+x"(mask));
+  return (f64v)((mask & (i64v)a) | (~mask & (i64v)b));
+})"},
+    {"zero_where_$T", "f64", R"(
+INLINE f64v zero_where_f64(i64v mask, f64v x) { return select_f64(mask, (f64v){0}, x); })"},
+    {"nan_where_$T", "f64", R"(
+INLINE f64v nan_where_f64(i64v mask, f64v x) { return select_f64(mask, (f64v)mask, x); })"},
     {"at_least_$T", floats, R"(
 INLINE $Tv at_least_$T($Tv bound, $Tv x) {
   __asm__("maxp$P %1, %0" : "+x"(bound) : "x"(x));
