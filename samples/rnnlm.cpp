@@ -19,7 +19,7 @@ struct LanguageModel {
     initialize_lstm(lstm.parameter("weight_ih_l0"), lstm.parameter("weight_hh_l0"),
                     lstm.parameter("bias_ih_l0"), lstm.parameter("bias_hh_l0"));
     make_uniform(output.weight, 0.5);
-    make_uniform(output.bias, 0.5);
+    output.bias.assign(zeros({vocabulary}));
   }
 };
 
