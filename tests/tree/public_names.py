@@ -108,7 +108,7 @@ def main() -> int:
         LIST.write_text("".join(f"{line}\n" for line in found))
     if changes := list(difflib.unified_diff(LIST.read_text().splitlines(), found, n=0, lineterm="")):
         problems += [line for line in changes[2:] if not line.startswith("@@")]
-        problems.append(f"The public names have changed. If that is meant, run:")
+        problems.append("The public names have changed. If that is meant, run:")
         problems.append(f"  {sys.executable} {sys.argv[0]} --write")
     for problem in problems:
         print(problem, file=sys.stderr)
